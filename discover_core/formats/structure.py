@@ -1,0 +1,130 @@
+"""Protein chains from PDB and mmCIF files."""
+
+import re
+from datetime import date, datetime
+from pathlib import Path
+
+import gemmi
+import numpy as np
+
+from discover_core import geometry
+from discover_core.alphabet import CHI_PATHS, LETTERS, RARE_LETTERS, encode
+from discover_core.errors import DiscoverError
+from discover_core.formats.files import plain_stem, plain_suffix, read_bytes
+from discover_core.geometry import Array
+from discover_core.records import Chain
+
+MMCIF_SUFFIXES = (".cif", ".mmcif")
+STRUCTURE_SUFFIXES = (".pdb", ".ent", ".pdb1", *MMCIF_SUFFIXES)
+
+# fmt: off
+_FORCE_FIELD_NAMES = {
+    "HSD": "HIS", "HSE": "HIS", "HSP": "HIS", "HID": "HIS", "HIE": "HIS", "HIP": "HIS", "CYX": "CYS", "CYM": "CYS",
+    "ASH": "ASP", "GLH": "GLU", "LYN": "LYS",
+}
+# fmt: on
+
+_ATOMS = ["N", "CA", "C", "O", "CB", *sorted({atom for path in CHI_PATHS.values() for atom in path.split()})]
+_ATOM_SLOTS = {name.encode(): slot for slot, name in enumerate(_ATOMS)}
+_NO_ATOM = len(_ATOMS)
+_CHI_SLOTS = np.array(
+    [
+        ([_ATOMS.index(atom) for atom in f"N CA CB {CHI_PATHS.get(letter, '')}".split()] + [_NO_ATOM] * 4)[:7]
+        for letter in LETTERS
+    ]
+)
+_MONTHS = b"JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
+
+
+def read_chains(path: Path) -> list[Chain]:
+    """Every protein chain of the first model, with the first-listed conformer of each residue."""
+    try:
+        structure, released = _parse(read_bytes(path), plain_suffix(path) in MMCIF_SUFFIXES)
+        found = _protein_chains(structure) if len(structure) and structure[0].count_atom_sites() else {}
+        title = " ".join(dict(structure.info).get("_struct.title", "").split())
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise DiscoverError(f"{path}: not a readable structure: {' '.join(str(error).split())[:200]}") from error
+    if not found:
+        raise DiscoverError(f"{path}: no protein chain found")
+    stem = " ".join(plain_stem(path).split())
+    return [
+        Chain(f"{stem}_{chain_id}" if len(found) > 1 else stem, chain_id, *residues, released, title)
+        for chain_id, residues in found.items()
+    ]
+
+
+def read_chain(location: str | Path) -> Chain:
+    """The chain named as FILE:CHAIN, or a file's first protein chain."""
+    file, colon, wanted = str(location).rpartition(":")
+    if not colon or Path(location).exists():
+        return read_chains(Path(location))[0]
+    chains = {chain.chain_id: chain for chain in read_chains(Path(file))}
+    if wanted not in chains:
+        raise DiscoverError(f"{file}: no protein chain {wanted!r}; it has {', '.join(map(repr, chains))}")
+    return chains[wanted]
+
+
+def _parse(data: bytes, is_mmcif: bool) -> tuple[gemmi.Structure, date | None]:
+    """The structure and its first release date. The deposition date is no stand-in: it is earlier."""
+    if is_mmcif:
+        block = gemmi.cif.read_string(data.removeprefix(b"\xef\xbb\xbf"))[0]
+        tags = ("_pdbx_audit_revision_history.revision_date", "_database_PDB_rev.date")
+        dates = [day for tag in tags for day in block.find_values(tag) if re.fullmatch(r"\d{4}-\d\d-\d\d", day)]
+        return gemmi.make_structure_from_block(block), date.fromisoformat(min(dates)) if dates else None
+    # Columns past 76 hold line numbers in old entries, and nothing that we need in new ones.
+    structure = gemmi.read_pdb_string(data.removeprefix(b"\xef\xbb\xbf"), max_line_length=76)
+    first = re.search(rb"REVDAT   1   (\d\d)-(%b)-(\d\d)" % b"|".join(_MONTHS), data)
+    if not first:
+        return structure, None
+    year = datetime.strptime(first[3].decode(), "%y").year
+    return structure, date(year, _MONTHS.index(first[2]) + 1, int(first[1]))
+
+
+def _letter(residue_name: str, parents: dict[str, str]) -> str:
+    """The amino acid's letter, or a space if the name is not known as one."""
+    name = _FORCE_FIELD_NAMES.get(residue_name) or parents.get(residue_name) or residue_name
+    known = gemmi.find_tabulated_residue(name)
+    return known.one_letter_code.upper().replace(" ", "X").translate(RARE_LETTERS) if known.is_amino_acid() else " "
+
+
+def _protein_chains(structure: gemmi.Structure) -> dict[str, tuple[str, Array, Array, str, Array]]:
+    del structure[1:]
+    structure.merge_chain_parts()
+    structure.remove_alternative_conformations()
+    parents = {modified.res_id.name: modified.parent_comp_id for modified in structure.mod_residues}
+    flat = gemmi.FlatStructure(structure)
+    flat.strings_as_numbers = False
+    chain_ids, numbers, codes = flat.chain_ids, flat.resnums, flat.icodes
+    is_first = np.r_[True, (chain_ids[1:] != chain_ids[:-1]) | (np.diff(numbers) != 0) | (np.diff(codes) != 0)]
+    first = np.flatnonzero(is_first)
+
+    atom_names, atom_kind = np.unique(flat.atom_names, return_inverse=True)
+    slots = np.array([_ATOM_SLOTS.get(name, _NO_ATOM) for name in atom_names.tolist()])[atom_kind]
+    atoms = np.full((len(first), _NO_ATOM + 1, 3), np.nan, dtype=np.float32)
+    atoms[np.cumsum(is_first)[::-1] - 1, slots[::-1]] = flat.pos[::-1]
+    atoms[:, _NO_ATOM] = np.nan
+    present = np.isfinite(atoms).all(axis=2)
+
+    residue_names, residue_kind = np.unique(flat.residue_names[first], return_inverse=True)
+    letters = np.array([_letter(name.decode(), parents) for name in residue_names.tolist()])[residue_kind]
+    known = letters != " "
+    in_polymer = (flat.het_flags[first] != ord("H")) | (flat.entity_type[first] == gemmi.EntityType.Polymer.value)
+    candidates = present[:, geometry.CA] & (known | present[:, :3].all(axis=1))
+
+    chains = {}
+    for chain_id in dict.fromkeys(chain_ids[first[candidates]].tolist()):
+        rows = np.flatnonzero(candidates & (chain_ids[first] == chain_id))
+        # Ligands, free amino acids among them, are bonded to no neighbour.
+        bonded = geometry.steps(atoms[rows, geometry.CA]) <= geometry.LONGEST_STEP
+        rows = rows[(known & in_polymer)[rows] | np.r_[False, bonded] | np.r_[bonded, False]]
+        if known[rows].any():
+            sequence = "".join(letters[rows]).replace(" ", "X")
+            path = atoms[rows[:, None], _CHI_SLOTS[encode(sequence)]]
+            chains[chain_id.decode()] = (
+                sequence,
+                geometry.complete_backbone(atoms[rows, :4]),
+                numbers[first[rows]],
+                codes[first[rows]].tobytes().decode("ascii").replace("\0", " "),
+                geometry.dihedral(path[:, :4], path[:, 1:5], path[:, 2:6], path[:, 3:]),
+            )
+    return chains

@@ -1,0 +1,116 @@
+"""Angles and backbone atoms. Arrays in, arrays out; points lie along the last axis; radians and ångströms."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+N, CA, C, O = range(4)  # noqa: E741
+"""The order of the atoms in a backbone array of shape (L, 4, 3)."""
+
+LONGEST_STEP = 4.3
+"""Consecutive CA atoms further apart than this have a chain break between them."""
+
+CB_COEFFICIENTS = (-0.58273431, 0.56802827, -0.54067466)
+"""CB - CA in terms of b x c, b and c, where b = CA - N and c = C - CA (Yang et al. 2020)."""
+
+
+def unit(vectors: Array) -> Array:
+    """Vectors scaled to length one. Zero stays zero."""
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-8)
+
+
+def angle(a: Array, b: Array, c: Array) -> Array:
+    """The angle at b."""
+    return np.arccos(np.clip((unit(a - b) * unit(c - b)).sum(-1), -1, 1))
+
+
+def dihedral(a: Array, b: Array, c: Array, d: Array) -> Array:
+    """The torsion about b-c, from -pi to pi."""
+    axis = unit(c - b)
+    first, second = np.cross(b - a, axis), np.cross(axis, d - c)
+    return np.arctan2(((b - a) * second).sum(-1), (first * second).sum(-1))
+
+
+def place(a: Array, b: Array, c: Array, length: float, bend: float, torsion: Array | float) -> Array:
+    """The point d with the given distance c-d, angle b-c-d and torsion a-b-c-d."""
+    axis = unit(c - b)
+    normal = unit(np.cross(b - a, axis))
+    turn = np.asarray(torsion)[..., None]
+    sideways = np.cos(turn) * np.cross(normal, axis) + np.sin(turn) * normal
+    return c + length * (np.sin(bend) * sideways - np.cos(bend) * axis)
+
+
+def beta_carbons(backbone: Array) -> Array:
+    """Where each residue's CB would lie, glycine's too."""
+    b, c = backbone[:, CA] - backbone[:, N], backbone[:, C] - backbone[:, CA]
+    x, y, z = CB_COEFFICIENTS
+    return backbone[:, CA] + x * np.cross(b, c) + y * b + z * c
+
+
+def steps(trace: Array) -> Array:
+    """The distance from each point to the next."""
+    return np.linalg.norm(np.diff(trace, axis=0), axis=-1)
+
+
+def torsions(backbone: Array) -> Array:
+    """Phi and psi, shape (L, 2). NaN at the ends and at breaks."""
+    n, ca, c = backbone[:, N], backbone[:, CA], backbone[:, C]
+    joined = steps(ca) <= LONGEST_STEP
+    result = np.full((len(backbone), 2), np.nan, dtype=np.float32)
+    result[1:, 0] = np.where(joined, dihedral(c[:-1], n[1:], ca[1:], c[1:]), np.nan)
+    result[:-1, 1] = np.where(joined, dihedral(n[:-1], ca[:-1], c[:-1], n[1:]), np.nan)
+    return result
+
+
+def positions(trace: Array, numbers: Array) -> Array:
+    """Each residue's place in the full chain, counting the residues missing at breaks.
+
+    Author numbers jump without breaks and breaks come without jumps, so a jump counts only at a
+    break, and a break hides at least as many residues as it takes to span it.
+    """
+    lengths = steps(trace)
+    at_break = np.clip(np.maximum(np.diff(numbers), np.ceil(lengths / 3.8)), 2, 100)
+    return np.concatenate([[0], np.cumsum(np.where(lengths > LONGEST_STEP, at_break, 1))]).astype(np.int32)
+
+
+# Degrees from the normal of three consecutive CA atoms to the carbonyl between the last two, about
+# that CA-CA axis, at CA torsions of -180, -150, ... 150 degrees. Circular means over the training folds.
+_CARBONYL_TURN = (-167, -158, -150, -130, -123, -56, 50, 41, 41, 76, 102, 157)
+
+# C, O and the next N in a trans peptide: along the CA-CA axis, and towards the carbonyl.
+_PEPTIDE = np.array([[1.43, 0.53], [1.62, 1.75], [2.38, -0.36]])
+
+
+def _extend(trace: Array) -> Array:
+    """The trace with two more points at each end, as if it ran on as a strand."""
+    if len(trace) < 3:
+        bent = trace[-1] + np.array([[2.1, 2.2, 2.3], [5.8, 1.4, 2.4]])
+        return _extend(np.concatenate([trace, bent]))[:-2]
+    for _ in range(4):
+        trace = np.concatenate([trace, [place(trace[-3], trace[-2], trace[-1], 3.8, 2.1, 3.3)]])[::-1]
+    return trace
+
+
+def _complete_segment(trace: Array) -> Array:
+    points = _extend(trace)
+    before, start, end, after = points[:-3], points[1:-2], points[2:-1], points[3:]
+    knots = np.radians(np.arange(-180, 180, 30))
+    turn = np.interp(dihedral(before, start, end, after), knots, np.exp(1j * np.radians(_CARBONYL_TURN)), period=2 * np.pi)
+    axis = (end - start) / 3.8
+    carbonyl = place(before, start, end, 1.0, np.pi / 2, np.angle(turn) + np.pi / 2) - end
+    c, o, n = (start + along * axis + across * carbonyl for along, across in _PEPTIDE)
+    return np.stack([n[:-1], trace, c[1:], o[1:]], axis=1)
+
+
+def complete_backbone(backbone: Array) -> Array:
+    """The backbone with its NaN atoms estimated from the CA trace, which must be whole."""
+    missing = np.isnan(backbone)
+    if not missing.any():
+        return backbone
+    trace = backbone[:, CA]
+    segments = np.split(trace, np.flatnonzero(steps(trace) > LONGEST_STEP) + 1)
+    estimate = np.concatenate([_complete_segment(segment) for segment in segments])
+    return np.where(missing, estimate, backbone).astype(backbone.dtype)

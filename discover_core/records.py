@@ -1,0 +1,93 @@
+"""The few types that every stage passes around."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+
+from discover_core import geometry
+from discover_core.geometry import Array
+
+
+@dataclass(frozen=True)
+class Query:
+    """A sequence to thread, or the reason why it cannot be."""
+
+    name: str
+    sequence: str
+    problem: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """The observed residues of one protein chain."""
+
+    name: str
+    """The template id."""
+    chain_id: str
+    """The author's chain id."""
+    sequence: str
+    backbone: Array
+    """(L, 4, 3) float32: N, CA, C and O. Atoms that the file lacks are estimated."""
+    numbers: Array
+    """(L,) int32: the author's residue numbers."""
+    insertion_codes: str
+    """One character for each residue, a space for none."""
+    chi: Array
+    """(L, 4) float32: side-chain torsions, NaN where there are none."""
+    released: date | None = None
+    description: str = ""
+
+    def __len__(self) -> int:
+        return len(self.sequence)
+
+    @property
+    def trace(self) -> Array:
+        """(L, 3): the CA atoms."""
+        return self.backbone[:, geometry.CA]
+
+    @cached_property
+    def positions(self) -> Array:
+        """(L,): sequence positions that count the residues missing at breaks."""
+        return geometry.positions(self.trace, self.numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """Pairs of residues of two sequences."""
+
+    query: str
+    template: str
+    pairs: Array
+    """(n, 2): zero-based query and template indices, both increasing."""
+
+    @classmethod
+    def from_rows(cls, query_row: str, template_row: str) -> "Alignment":
+        """Read two gapped rows of equal length."""
+        present = np.array([[letter != "-" for letter in row] for row in (query_row, template_row)])
+        pairs = (present.cumsum(axis=1) - 1).T[present.all(axis=0)]
+        return cls(query_row.replace("-", ""), template_row.replace("-", ""), pairs)
+
+    def rows(self) -> tuple[str, str]:
+        """Gapped rows over both whole sequences.
+
+        >>> Alignment("ACDE", "CEF", np.array([[1, 0], [3, 1]])).rows()
+        ('ACDE-', '-C-EF')
+        """
+        top, bottom, i, j = [], [], 0, 0
+        for k, m in [*self.pairs.tolist(), (len(self.query), len(self.template))]:
+            top += [self.query[i:k], "-" * (m - j), self.query[k : k + 1]]
+            bottom += ["-" * (k - i), self.template[j:m], self.template[m : m + 1]]
+            i, j = k + 1, m + 1
+        return "".join(top), "".join(bottom)
+
+    @property
+    def identical(self) -> Array:
+        """(n,) bool: the pairs of the same known amino acid."""
+        return np.array([self.query[i] == self.template[j] != "X" for i, j in self.pairs.tolist()], dtype=bool)
+
+    @property
+    def identity(self) -> float:
+        """The share of aligned pairs that are identical."""
+        return float(self.identical.mean()) if len(self.pairs) else 0.0

@@ -1,0 +1,118 @@
+"""Which templates a query may use. This is settled before any template is scored."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from discover_core.alphabet import LETTERS, UNKNOWN, blosum62, encode
+from discover_core.errors import DiscoverError
+from discover_core.formats.exclusions import read_exclusions
+from discover_core.formats.files import plain_stem, plain_suffix
+from discover_core.formats.structure import STRUCTURE_SUFFIXES
+from discover_core.geometry import Array
+from discover_core.library.store import Structures
+from discover_core.records import Query
+from discover_core.search.blocks import Chunks, Recurrence, best_scores, column_ranges
+
+log = logging.getLogger(__name__)
+
+_POINT = 4096
+"""One BLOSUM62 point. The bits below it count identical pairs."""
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """Templates to leave out."""
+
+    listed: Path | None = None
+    """One template on each line, or `query<TAB>template` for that query alone."""
+    max_identity: float | None = None
+    """Templates more identical to the query than this fraction are left out."""
+    before: date | None = None
+    """Only templates released before this day are used."""
+    keep_undated: bool = False
+    """Whether `before` lets templates without a release date through."""
+
+    def __post_init__(self) -> None:
+        if self.max_identity is not None and not 0 <= self.max_identity <= 1:
+            raise DiscoverError(f"the largest identity is a fraction from 0 to 1 (0.3 for 30%), not {self.max_identity}")
+
+
+def identities(sequence: str, letters: Array, starts: Array, lengths: Array, threads: int = 1) -> Array:
+    """Identical pairs over the query's length, in each template's best global alignment.
+
+    BLOSUM62, gaps of 11 and 1, free end gaps. Of equally good alignments, the most identical counts.
+    """
+    table = np.zeros((len(LETTERS), len(LETTERS) + 1), np.int32)
+    table[:, :-1] = blosum62() * _POINT + np.diag(np.arange(len(LETTERS)) != UNKNOWN)
+    rows = table[encode(sequence)]
+
+    def chunks(starts: Array, lengths: Array) -> Chunks:
+        column = np.arange(lengths.max())[:, None]
+        block = np.where(column < lengths, letters.take(starts + column, mode="clip"), len(LETTERS))
+        for first, last in column_ranges(len(rows), *block.shape):
+            yield rows.take(block[first:last], axis=1), block[first:last]
+
+    gaps = Recurrence(np.full((2, len(rows), 3), 11 * _POINT, np.int32), np.full(2, _POINT, np.int32), local=False)
+    return best_scores(starts, lengths, chunks, gaps, threads) % _POINT / len(sequence)
+
+
+class Excluder:
+    """An exclusion, resolved against a library and a batch of queries."""
+
+    def __init__(self, exclusion: Exclusion, library: Structures, query_names: Sequence[str]) -> None:
+        self.exclusion, self.library = exclusion, library
+        self.listed: dict[str, list[int]] = defaultdict(list)
+        if exclusion.listed:
+            self._resolve(exclusion.listed, query_names)
+
+    def _resolve(self, path: Path, query_names: Sequence[str]) -> None:
+        """An id that matches nothing exactly is tried in any case, as a file name, and as all of an entry's chains."""
+        exact = {name: [template] for template, name in enumerate(self.library.names)}
+        loose = defaultdict(list)
+        for template, name in enumerate(self.library.names):
+            for key in {name.casefold(), name.rpartition("_")[0].casefold()}:
+                loose[key].append(template)
+        queries = {name.casefold() for name in query_names}
+        unknown, strangers = [], []
+        for query, name in read_exclusions(path, exact):
+            stem = plain_stem(Path(name)) if plain_suffix(Path(name)) in STRUCTURE_SUFFIXES else name
+            found = exact.get(name) or loose.get(stem.casefold(), [])
+            self.listed[query.casefold()] += found
+            unknown += [] if found else [name]
+            strangers += [query] if query and query.casefold() not in queries else []
+        for names, problem in ((unknown, "a template that the library lacks"), (strangers, "a query that is not in this run")):
+            if names:
+                log.warning("%s: %d entries name %s, such as %r", path, len(names), problem, names[0])
+
+    def listed_for(self, query: Query) -> list[int]:
+        """The templates that the list takes from this query."""
+        return sorted({*self.listed.get("", []), *self.listed.get(query.name.casefold(), [])})
+
+    def allowed(self, query: Query, threads: int = 1) -> Array:
+        """The indices of the templates that remain. The counts go to the log."""
+        library, exclusion = self.library, self.exclusion
+        keep, counts = np.ones(len(library), dtype=bool), []
+
+        def drop(reason: str, templates: Array | list[int]) -> None:
+            counts.append(f"{np.count_nonzero(keep[templates]):,} {reason}")
+            keep[templates] = False
+
+        if exclusion.listed:
+            drop("by list", self.listed_for(query))
+        if exclusion.before:
+            drop("by date", library.released >= exclusion.before.toordinal())
+            if not exclusion.keep_undated:
+                drop("without a date", library.released == 0)
+        if exclusion.max_identity is not None:
+            able = np.flatnonzero(keep & (library.lengths > exclusion.max_identity * len(query.sequence)))
+            identity = identities(query.sequence, library.letters, library.starts[able], library.lengths[able], threads)
+            drop("by identity", able[identity > exclusion.max_identity])
+        if counts:
+            log.info("%s: excluded %s; %s templates remain", query.name, ", ".join(counts), f"{keep.sum():,}")
+        return np.flatnonzero(keep)

@@ -1,0 +1,119 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import naive
+import numpy as np
+import pytest
+import synthetic
+from Bio.Align import PairwiseAligner, substitution_matrices
+
+from discover_core.alphabet import decode, encode
+from discover_core.features import hardware
+from discover_core.features.template import TemplateFeatures, log_odds
+from discover_core.search import blocks
+from discover_core.search.exclude import identities
+from discover_core.search.stage1 import Scorer, per_column, shortlist, z_scores
+from discover_core.settings import make_settings
+
+
+def made_up_library(random, count):
+    lengths = random.integers(1, 45, count)
+    letters = encode(synthetic.sequence(random, lengths.sum()))
+    features = synthetic.template(random, lengths.sum())
+    return SimpleNamespace(lengths=lengths, starts=np.cumsum(lengths) - lengths, letters=letters, features=features)
+
+
+def one_template(library, at):
+    rows = slice(library.starts[at], library.starts[at] + library.lengths[at])
+    return TemplateFeatures(*(values[rows] for values in library.features)), library.letters[rows]
+
+
+@pytest.mark.parametrize("neighbourhood", [False, True])
+def test_scores_are_equation_2(neighbourhood):
+    random = np.random.default_rng(0)
+    features, template, letters = synthetic.query(random, 20), synthetic.template(random, 30), synthetic.sequence(random, 30)
+    turns = features.likeliest_torsions() / (2 * np.pi)
+    query = [
+        {"letter": features.sequence[i], "frequencies": p, "log_odds": log_odds(p), "state": features.secondary[i].argmax()}
+        | {"accessibility": features.accessibility[i], "phi": turns[i, 0], "psi": turns[i, 1]}
+        for i, p in enumerate(features.profile)
+    ]
+    residues = [
+        {"letter": letter, "log_odds": p[:20] / 10, "structure_profile": p[20:] / 127, "state": t[0]}
+        | {"accessibility": t[1] / 127, "phi": t[2] / 256, "psi": t[3] / 256}
+        for letter, p, t in zip(letters, template.profiles, template.traits, strict=True)
+    ]
+    expected = naive.equation_2(query, residues)
+    found = Scorer.of(features, make_settings("paper", {"neighbourhood": neighbourhood})).matrix(template, encode(letters))
+    error = found - (naive.with_neighbours(expected) if neighbourhood else expected)
+    assert np.abs(error).max() < 0.2  # The vectors are rounded to bytes.
+    assert np.abs(error).mean() < 0.05 < expected.std() / 20
+
+
+@pytest.mark.parametrize("term", ["profile", "secondary", "structure_profile", "accessibility", "phi", "psi", "hydrophobic", "shift"])
+def test_each_term_can_be_switched_off(term):
+    random = np.random.default_rng(1)
+    features, template, letters = synthetic.query(random, 20), synthetic.template(random, 30), encode(synthetic.sequence(random, 30))
+    terms = ["profile", "secondary", "structure_profile", "accessibility", "phi", "psi", "hydrophobic", "shift"]
+
+    def scores(off):
+        return Scorer.of(features, make_settings("paper", dict.fromkeys(off, "off"))).matrix(template, letters)
+
+    alone = scores(set(terms) - {term})
+    assert np.abs(alone).max() > 0.3
+    assert not scores(terms).any()
+    np.testing.assert_allclose(scores([term]) + alone, scores([]), atol=0.3)
+
+
+@pytest.mark.parametrize("method", ["paper", "discover"])
+@pytest.mark.parametrize("seed", range(3))
+def test_scan_equals_aligning_one_by_one(method, seed, monkeypatch):
+    monkeypatch.setattr(blocks, "_CELLS", 1)
+    random = np.random.default_rng(seed)
+    library, features = made_up_library(random, 70), synthetic.query(random, int(random.integers(5, 30)))
+    scorer = Scorer.of(features, make_settings(method, {"gap_open": 3}))
+    found = scorer.scan(library, np.arange(70), threads=1 + seed)
+    opening, extend = np.rint(scorer.gaps.skip_query / scorer.unit), round(scorer.gaps.extend / scorer.unit)
+    for at in range(70):
+        template, letters = one_template(library, at)
+        scores, costs = np.rint(scorer.matrix(template, letters) / scorer.unit), opening[:, template.states]
+        raw, partner = naive.align(scores, costs, costs, extend, scorer.learned)
+        pairs = np.array([(i, j) for i, j in enumerate(partner) if j >= 0]).reshape(-1, 2)
+        expected = raw if scorer.learned else per_column(raw, pairs, len(features), len(letters))
+        assert found[at] == pytest.approx(expected * scorer.unit, abs=1e-6)
+
+
+def test_processors_without_integer_instructions_give_the_same_scores(monkeypatch):
+    left, right = np.random.default_rng(0).integers(-127, 128, (2, 50, 88)).astype(np.int8)
+    for fast in (True, False):
+        monkeypatch.setattr(hardware, "has_fast_integers", lambda fast=fast: fast)
+        assert (hardware.integer_product(left, right) == left.astype(int) @ right.astype(int).T).all()
+
+
+def test_tied_templates_are_all_kept_in_library_order():
+    random = np.random.default_rng(0)
+    library = made_up_library(random, 4)
+    library.starts[:], library.lengths[:] = 0, library.lengths[0]
+    best = shortlist(synthetic.query(random, 12), library, np.arange(4), replace(make_settings("paper"), shortlist=3))
+    assert best.templates.tolist() == [0, 1, 2]
+    assert best.z.tolist() == [0, 0, 0]
+
+
+def test_z_scores():
+    assert z_scores(np.array([1.0, 3.0])).tolist() == [-1, 1]
+    assert z_scores(np.array([7.0])).tolist() == [0]
+    assert len(z_scores(np.array([]))) == 0
+
+
+def test_identity_equals_biopython():
+    random = np.random.default_rng(0)
+    query = synthetic.sequence(random, 40)
+    pieces = [query[a:b] + synthetic.sequence(random, n) + query[c:] for a, b, n, c in random.integers(1, 40, (30, 4))]
+    lengths = np.array([len(piece) for piece in pieces])
+    letters = encode("".join(pieces))
+    found = identities(query, letters, np.cumsum(lengths) - lengths, lengths)
+    blosum = substitution_matrices.load("BLOSUM62")
+    aligner = PairwiseAligner(substitution_matrix=blosum, open_gap_score=-11, extend_gap_score=-1, end_gap_score=0)
+    assert decode(letters) == "".join(pieces)
+    for piece, identity in zip(pieces, found, strict=True):
+        assert identity == max(one.counts().identities for one in aligner.align(query, piece)) / 40

@@ -1,1 +1,29 @@
+"""DisCovER: protein threading. The names below are the public interface."""
+
+from discover_core.api import add_to_library, align, build_library, model, score, thread, thread_to_folder
+from discover_core.errors import DiscoverError
+from discover_core.formats.model import format_mmcif, format_pdb
+from discover_core.options import Options
+from discover_core.records import Alignment, Chain, Hit, Model, Query, Result
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "Alignment",
+    "Chain",
+    "DiscoverError",
+    "Hit",
+    "Model",
+    "Options",
+    "Query",
+    "Result",
+    "add_to_library",
+    "align",
+    "build_library",
+    "format_mmcif",
+    "format_pdb",
+    "model",
+    "score",
+    "thread",
+    "thread_to_folder",
+]

@@ -29,13 +29,6 @@ LARGEST_AREA = np.array([
     115, 135, 150, 190, 210, 75, 195, 175, 200, 170, 185, 160, 145, 180, 225, 115, 140, 155, 255, 230, 170,
 ], dtype=np.float32)
 """Accessible area in Å² of each letter when fully exposed."""
-
-CHI_PATHS = {
-    "C": "SG", "D": "CG OD1", "E": "CG CD OE1", "F": "CG CD1", "H": "CG ND1", "I": "CG1 CD1", "K": "CG CD CE NZ",
-    "L": "CG CD1", "M": "CG SD CE", "N": "CG OD1", "P": "CG CD", "Q": "CG CD OE1", "R": "CG CD NE CZ", "S": "OG",
-    "T": "OG1", "V": "CG1", "W": "CG CD1", "Y": "CG CD1",
-}
-"""The atoms that follow N, CA and CB along each side chain's chi angles."""
 # fmt: on
 
 _CODES = np.full(256, UNKNOWN, dtype=np.uint8)

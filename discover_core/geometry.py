@@ -16,6 +16,13 @@ LONGEST_STEP = 4.3
 CB_COEFFICIENTS = (-0.58273431, 0.56802827, -0.54067466)
 """CB - CA in terms of b x c, b and c, where b = CA - N and c = C - CA (Yang et al. 2020)."""
 
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+
+
+def cross(u: Array, v: Array) -> Array:
+    """As `numpy.cross`, which on short chains spends most of its time checking axes."""
+    return u.take(_NEXT, -1) * v.take(_LAST, -1) - u.take(_LAST, -1) * v.take(_NEXT, -1)
+
 
 def unit(vectors: Array) -> Array:
     """Vectors scaled to length one. Zero stays zero."""
@@ -30,16 +37,16 @@ def angle(a: Array, b: Array, c: Array) -> Array:
 def dihedral(a: Array, b: Array, c: Array, d: Array) -> Array:
     """The torsion about b-c, from -pi to pi."""
     axis = unit(c - b)
-    first, second = np.cross(b - a, axis), np.cross(axis, d - c)
+    first, second = cross(b - a, axis), cross(axis, d - c)
     return np.arctan2(((b - a) * second).sum(-1), (first * second).sum(-1))
 
 
 def place(a: Array, b: Array, c: Array, length: float, bend: float, torsion: Array | float) -> Array:
     """The point d with the given distance c-d, angle b-c-d and torsion a-b-c-d."""
     axis = unit(c - b)
-    normal = unit(np.cross(b - a, axis))
+    normal = unit(cross(b - a, axis))
     turn = np.asarray(torsion)[..., None]
-    sideways = np.cos(turn) * np.cross(normal, axis) + np.sin(turn) * normal
+    sideways = np.cos(turn) * cross(normal, axis) + np.sin(turn) * normal
     return c + length * (np.sin(bend) * sideways - np.cos(bend) * axis)
 
 
@@ -47,7 +54,7 @@ def beta_carbons(backbone: Array) -> Array:
     """Where each residue's CB would lie, glycine's too."""
     b, c = backbone[:, CA] - backbone[:, N], backbone[:, C] - backbone[:, CA]
     x, y, z = CB_COEFFICIENTS
-    return backbone[:, CA] + x * np.cross(b, c) + y * b + z * c
+    return backbone[:, CA] + x * cross(b, c) + y * b + z * c
 
 
 def steps(trace: Array) -> Array:
@@ -63,6 +70,18 @@ def torsions(backbone: Array) -> Array:
     result[1:, 0] = np.where(joined, dihedral(c[:-1], n[1:], ca[1:], c[1:]), np.nan)
     result[:-1, 1] = np.where(joined, dihedral(n[:-1], ca[:-1], c[:-1], n[1:]), np.nan)
     return result
+
+
+def bin_centres(bins: int) -> Array:
+    """The middles of equal bins from -pi to pi."""
+    return (np.arange(bins, dtype=np.float32) + 0.5) * np.float32(2 * np.pi / bins) - np.float32(np.pi)
+
+
+def bumps(torsions: Array, bins: int, sharpness: float) -> Array:
+    """(n, bins, bins): each (phi, psi) as a bump that sums to one. Zeros where an angle is NaN."""
+    along = np.exp(sharpness * (np.cos(torsions[:, :, None] - bin_centres(bins)) - 1))
+    along = np.where(along > 1e-6, along / along.sum(axis=2, keepdims=True), 0)
+    return along[:, 0, :, None] * along[:, 1, None, :]
 
 
 def positions(trace: Array, numbers: Array) -> Array:
@@ -98,7 +117,9 @@ def _complete_segment(trace: Array) -> Array:
     points = _extend(trace)
     before, start, end, after = points[:-3], points[1:-2], points[2:-1], points[3:]
     knots = np.radians(np.arange(-180, 180, 30))
-    turn = np.interp(dihedral(before, start, end, after), knots, np.exp(1j * np.radians(_CARBONYL_TURN)), period=2 * np.pi)
+    turn = np.interp(
+        dihedral(before, start, end, after), knots, np.exp(1j * np.radians(_CARBONYL_TURN)), period=2 * np.pi
+    )
     axis = (end - start) / 3.8
     carbonyl = place(before, start, end, 1.0, np.pi / 2, np.angle(turn) + np.pi / 2) - end
     c, o, n = (start + along * axis + across * carbonyl for along, across in _PEPTIDE)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from discover_core import geometry
+from discover_core.alphabet import UNKNOWN, encode
 from discover_core.geometry import Array
 
 
@@ -85,9 +86,66 @@ class Alignment:
     @property
     def identical(self) -> Array:
         """(n,) bool: the pairs of the same known amino acid."""
-        return np.array([self.query[i] == self.template[j] != "X" for i, j in self.pairs.tolist()], dtype=bool)
+        own, other = encode(self.query)[self.pairs[:, 0]], encode(self.template)[self.pairs[:, 1]]
+        return (own == other) & (own != UNKNOWN)
 
     @property
     def identity(self) -> float:
         """The share of aligned pairs that are identical."""
         return float(self.identical.mean()) if len(self.pairs) else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Hit:
+    """A template, aligned to a query and judged."""
+
+    template: Chain
+    alignment: Alignment
+    score: float
+    """What the method ranks by."""
+    probability: float
+    """That the aligned parts share their fold."""
+    evalue: float
+    """How many templates of other folds are expected to look this good, in a library of the size searched."""
+    expected_tm: float
+    """Of the template's backbone copied through the alignment, by the query's length."""
+    reliability: Array
+    """(n,): the probability that each aligned pair is right."""
+    z_without_geometry: float = 0.0
+    z_with_geometry: float = 0.0
+
+    @property
+    def confident(self) -> bool:
+        """Likely to share the fold, and unlikely to be the luckiest of a large library."""
+        return self.probability >= 0.7 and self.evalue <= 1
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A structure built for a query."""
+
+    sequence: str
+    atoms: Array
+    """(L, 14, 3) in the order of `chemistry.residue(letter).names`. NaN past each residue's last atom."""
+    confidence: Array
+    """(L,): the expected lDDT, from 0 to 100."""
+    templates: tuple[str, ...]
+    untemplated: Array
+    """The indices of the residues that no template covers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What became of one query."""
+
+    query: Query
+    hits: tuple[Hit, ...] = ()
+    model: Model | None = None
+    error: str = ""
+
+    @property
+    def status(self) -> str:
+        """`ok`, `no confident hit`, `no template` or `error`."""
+        if self.error or not self.hits:
+            return "error" if self.error else "no template"
+        return "ok" if any(hit.confident for hit in self.hits) else "no confident hit"

@@ -34,8 +34,15 @@ class Settings(ScanSettings):
     pair_score: str = "log-odds"
     distance: float = 1.0
     orientation: float = 1.0
-    iterations: int = 4
+    superposition: float = 1.0
+    """With log-odds: how much nearness to the fold built from the predictions counts in the final alignment."""
+    iterations: int = 3
     ranking: str = "learned"
+
+    @property
+    def uses_geometry(self) -> bool:
+        """Whether stage 2 has any term left."""
+        return bool(self.distance or self.orientation)
 
     def scan(self) -> ScanSettings:
         """The part that stage 1 depends on."""
@@ -44,9 +51,14 @@ class Settings(ScanSettings):
 
 METHODS = {
     "discover": Settings(),
-    "paper": Settings(vectors="profile", neighbourhood=True, shortlist=50, pair_score="eq6", iterations=20, ranking="z"),
+    "paper": Settings(
+        vectors="profile", neighbourhood=True, shortlist=50, pair_score="eq6", iterations=20, ranking="z"
+    ),
 }
 DEFAULT_METHOD = "discover"
+BUILDERS = ("builtin", "modeller")
+PROTOCOLS = ("predicted", "template")
+"""Build with predicted distances, orientations and secondary structure; or from the templates alone."""
 
 _CHOICES = {"vectors": ("learned", "profile"), "pair_score": ("log-odds", "eq6"), "ranking": ("learned", "z")}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}

@@ -148,7 +148,9 @@ def double_dp(predicted, observed, positions, profile, query_open, template_open
             for extend in (200, 100, 10, 1):
                 total, latest, partner = first.copy(), first, index
                 for n in range(1, iterations + 1):  # The mean of n matrices, with every term taken n times.
-                    partner = align(total + n * profile, n * 1000 * skip_query, n * 1000 * skip_template, n * extend, True)[1]
+                    partner = align(
+                        total + n * profile, n * 1000 * skip_query, n * 1000 * skip_template, n * extend, True
+                    )[1]
                     latest = votes(predicted, observed, positions, own, partner)
                     total += latest
                 objective, last = 0.0, -1

@@ -29,7 +29,9 @@ def template(random, length):
     vector = random.normal(size=(length, 64)) / 8
     profiles = random.dirichlet(np.ones(20), (2, length))
     states = random.integers(0, 3, length).astype(np.uint8)
-    return TemplateFeatures.pack(vector, *profiles, states, random.random(length), random.uniform(-np.pi, np.pi, (length, 2)))
+    return TemplateFeatures.pack(
+        vector, *profiles, states, random.random(length), random.uniform(-np.pi, np.pi, (length, 2))
+    )
 
 
 def query(random, length, contacts=0.4):
@@ -48,5 +50,7 @@ def query(random, length, contacts=0.4):
         accessibility=random.random(length),
         torsions=random.dirichlet(np.full(576, 0.05), length).reshape(length, 24, 24),
         pairs=np.rint(pairs).clip(0, 255).astype(np.uint8),
-        background=np.log(np.hstack([random.dirichlet(np.full(n, 9.0), 257) for n in (DISTANCE_BINS, *ANGLE_BINS)]), dtype="f4"),
+        background=np.log(
+            np.hstack([random.dirichlet(np.full(n, 9.0), 257) for n in (DISTANCE_BINS, *ANGLE_BINS)]), dtype="f4"
+        ),
     )

@@ -38,8 +38,12 @@ def test_posterior_equals_enumeration(seed):
     states, opening, extend = random.integers(0, 3, columns).astype(np.uint8), random.uniform(0, 3, (rows, 3)), 0.4
     total, paired, gapped = 0.0, np.zeros((rows, columns)), np.zeros((rows, columns))
     for pairs in naive.every_alignment(rows, columns):
-        gaps = [(i, j, k - i + m - j - 2) for (i, j), (k, m) in zip(pairs, pairs[1:], strict=False) if k - i + m - j > 2]
-        weight = math.exp(sum(scores[p] for p in pairs) - sum(opening[i, states[j]] + extend * (n - 1) for i, j, n in gaps))
+        gaps = [
+            (i, j, k - i + m - j - 2) for (i, j), (k, m) in zip(pairs, pairs[1:], strict=False) if k - i + m - j > 2
+        ]
+        weight = math.exp(
+            sum(scores[p] for p in pairs) - sum(opening[i, states[j]] + extend * (n - 1) for i, j, n in gaps)
+        )
         total += weight
         for pair in pairs:
             paired[pair] += weight

@@ -31,10 +31,19 @@ def one_template(library, at):
 @pytest.mark.parametrize("neighbourhood", [False, True])
 def test_scores_are_equation_2(neighbourhood):
     random = np.random.default_rng(0)
-    features, template, letters = synthetic.query(random, 20), synthetic.template(random, 30), synthetic.sequence(random, 30)
+    features, template, letters = (
+        synthetic.query(random, 20),
+        synthetic.template(random, 30),
+        synthetic.sequence(random, 30),
+    )
     turns = features.likeliest_torsions() / (2 * np.pi)
     query = [
-        {"letter": features.sequence[i], "frequencies": p, "log_odds": log_odds(p), "state": features.secondary[i].argmax()}
+        {
+            "letter": features.sequence[i],
+            "frequencies": p,
+            "log_odds": log_odds(p),
+            "state": features.secondary[i].argmax(),
+        }
         | {"accessibility": features.accessibility[i], "phi": turns[i, 0], "psi": turns[i, 1]}
         for i, p in enumerate(features.profile)
     ]
@@ -44,16 +53,24 @@ def test_scores_are_equation_2(neighbourhood):
         for letter, p, t in zip(letters, template.profiles, template.traits, strict=True)
     ]
     expected = naive.equation_2(query, residues)
-    found = Scorer.of(features, make_settings("paper", {"neighbourhood": neighbourhood})).matrix(template, encode(letters))
+    found = Scorer.of(features, make_settings("paper", {"neighbourhood": neighbourhood})).matrix(
+        template, encode(letters)
+    )
     error = found - (naive.with_neighbours(expected) if neighbourhood else expected)
     assert np.abs(error).max() < 0.2  # The vectors are rounded to bytes.
     assert np.abs(error).mean() < 0.05 < expected.std() / 20
 
 
-@pytest.mark.parametrize("term", ["profile", "secondary", "structure_profile", "accessibility", "phi", "psi", "hydrophobic", "shift"])
+@pytest.mark.parametrize(
+    "term", ["profile", "secondary", "structure_profile", "accessibility", "phi", "psi", "hydrophobic", "shift"]
+)
 def test_each_term_can_be_switched_off(term):
     random = np.random.default_rng(1)
-    features, template, letters = synthetic.query(random, 20), synthetic.template(random, 30), encode(synthetic.sequence(random, 30))
+    features, template, letters = (
+        synthetic.query(random, 20),
+        synthetic.template(random, 30),
+        encode(synthetic.sequence(random, 30)),
+    )
     terms = ["profile", "secondary", "structure_profile", "accessibility", "phi", "psi", "hydrophobic", "shift"]
 
     def scores(off):

@@ -8,7 +8,15 @@ from discover_core.kernels.align import as_pairs
 from discover_core.kernels.pairs import DISTANCE_EDGES, bins_below, contacts
 from discover_core.search import equation6
 from discover_core.search.equation6 import Equation6
-from discover_core.search.log_odds import LogOdds
+from discover_core.search.log_odds import (
+    DISTANCE_WEIGHT,
+    DOUBT,
+    LEAST_SEPARATION,
+    ORIENTATION_WEIGHT,
+    ORIENTED,
+    REACH,
+    LogOdds,
+)
 from discover_core.settings import make_settings
 
 
@@ -39,7 +47,9 @@ def test_the_grid_equals_a_direct_transcription(seed, off, monkeypatch):
         original = naive.equation_6
         monkeypatch.setattr(naive, "equation_6", lambda *args: original(*args[:-1], 0.0))
     expected, partner = naive.double_dp(*inputs, 3)
-    score, pairs = Equation6(features, make_settings("paper", {"iterations": 3} | ({off: 0} if off else {}))).align(chain, template)
+    score, pairs = Equation6(features, make_settings("paper", {"iterations": 3} | ({off: 0} if off else {}))).align(
+        chain, template
+    )
     assert score == pytest.approx(expected, abs=0.005)
     assert pairs.tolist() == as_pairs(partner).tolist()
     assert len(pairs) > 3
@@ -57,26 +67,33 @@ def test_sides_without_contacts_align_by_profile():
 def test_geometry_is_the_sum_of_log_odds(length):
     random = np.random.default_rng(length)
     features, chain = synthetic.query(random, length), synthetic.chain(random, 25, spread=40)
-    aligner = LogOdds(features, make_settings("discover"))
-    tuning, (distance, bins) = aligner.tuning, true_bins(chain.backbone)
-    anchors, weights = np.column_stack([random.integers(0, length, 9), random.integers(0, 25, 9)]), random.random(9).astype("f4")
+    aligner = LogOdds(features, np.zeros((length, 3)), make_settings("discover"))
+    distance, bins = true_bins(chain.backbone)
+    anchors, weights = (
+        np.column_stack([random.integers(0, length, 9), random.integers(0, 25, 9)]),
+        random.random(9).astype("f4"),
+    )
 
     def log_odds(k, i, chosen):
-        odds = probabilities(features.pairs[k, i, chosen]).sum() / np.exp(features.background[128 + i - k, chosen]).sum()
-        return np.log((1 - tuning.doubt) * odds + tuning.doubt)
+        odds = (
+            probabilities(features.pairs[k, i, chosen]).sum() / np.exp(features.background[128 + i - k, chosen]).sum()
+        )
+        return np.log((1 - DOUBT) * odds + DOUBT)
 
     expected = np.zeros((length, 25))
     for (k, m), weight in zip(anchors, weights, strict=True):
         for i, j in np.ndindex(expected.shape):
-            if abs(i - k) < tuning.separation:
+            if abs(i - k) < LEAST_SEPARATION:
                 continue
-            near = (i - k) * (j - m) > 0 and distance[m, j] < tuning.reach
-            chosen = bins[m, j, 0] if near else slice(bins_below(tuning.reach), DISTANCES.stop)
-            expected[i, j] += weight * tuning.distance * log_odds(k, i, chosen)
-            if near and distance[m, j] < tuning.oriented:
+            near = (i - k) * (j - m) > 0 and distance[m, j] < REACH
+            chosen = bins[m, j, 0] if near else slice(bins_below(REACH), DISTANCES.stop)
+            expected[i, j] += weight * DISTANCE_WEIGHT * log_odds(k, i, chosen)
+            if near and distance[m, j] < ORIENTED:
                 angles = log_odds(k, i, OMEGAS.start + bins[m, j, 1])
                 for part, code in ((THETAS, 2), (PHIS, 3)):
-                    angles += log_odds(k, i, part.start + bins[m, j, code]) + log_odds(i, k, part.start + bins[j, m, code])
-                expected[i, j] += weight * tuning.orientation * angles
-    found = aligner.geometry(contacts(chain.backbone, tuning.reach), anchors, weights)
+                    angles += log_odds(k, i, part.start + bins[m, j, code]) + log_odds(
+                        i, k, part.start + bins[j, m, code]
+                    )
+                expected[i, j] += weight * ORIENTATION_WEIGHT * angles
+    found = aligner.geometry(contacts(chain.backbone, REACH), anchors, weights)
     np.testing.assert_allclose(found, expected, atol=expected.std() / 5)

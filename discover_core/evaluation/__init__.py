@@ -1,0 +1,1 @@
+"""Comparing with native structures. Nothing here feeds a prediction."""

@@ -71,7 +71,9 @@ class Models:
 
     def file(self, network: str) -> Path:
         """The weights of `template`, `residue`, `pair` or `judge`. One template network serves every size."""
-        return self.weights / (f"{network}.safetensors" if network == "template" else f"{network}-{self.size}.safetensors")
+        return self.weights / (
+            f"{network}.safetensors" if network == "template" else f"{network}-{self.size}.safetensors"
+        )
 
     def fingerprint(self, *networks: str) -> str:
         """Changes whenever these networks' weights do."""
@@ -81,3 +83,8 @@ class Models:
         """Make sure that the language model is on this machine."""
         for file in _FILES:
             locate(self.name, file)
+
+
+def code_fingerprint() -> str:
+    """Changes whenever the package's code does, so that results from other code are not reused."""
+    return digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.parent.rglob("*.py"))))

@@ -44,7 +44,10 @@ class _ChainBlock(nn.Module):
         y, step = _norm(x), self.step
         joined = (chains[step:] == chains[:-step])[:, None]
         edge = min(step, len(x))
-        before, after = functional.pad(y[:-step] * joined, (0, 0, edge, 0)), functional.pad(y[step:] * joined, (0, 0, 0, edge))
+        before, after = (
+            functional.pad(y[:-step] * joined, (0, 0, edge, 0)),
+            functional.pad(y[step:] * joined, (0, 0, 0, edge)),
+        )
         window = torch.cat([before, y, after], 1)
         return x + self.contract(self.dropout(functional.gelu(self.expand(window))))
 
@@ -59,7 +62,9 @@ class _MessageBlock(nn.Module):
 
     def forward(self, x: Tensor, nearest: Tensor, edges: Tensor) -> Tensor:
         own, other = self.ends(_norm(x)).chunk(2, 1)
-        messages = self.edge(edges).add_(other.index_select(0, nearest.flatten()).view(*nearest.shape, -1)).add_(own[:, None])
+        messages = (
+            self.edge(edges).add_(other.index_select(0, nearest.flatten()).view(*nearest.shape, -1)).add_(own[:, None])
+        )
         return x + self.merge(messages.relu_().sum(1) * (4 / NEIGHBOURS))
 
 
@@ -137,7 +142,9 @@ class ResidueNetwork(nn.Module):
         outputs = self.output(_norm(x)).float()
         vector, letters, opening, profile, secondary, torsions, area = outputs.split(self.sizes, 1)
         vector = torch.cat([vector, 0.2 * letters - 0.5], 1)
-        return ResidueOutputs(vector, functional.softplus(opening + 4), profile, secondary, torsions, area[:, 0].sigmoid())
+        return ResidueOutputs(
+            vector, functional.softplus(opening + 4), profile, secondary, torsions, area[:, 0].sigmoid()
+        )
 
 
 class _PairBlock(nn.Module):

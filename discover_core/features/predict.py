@@ -32,7 +32,9 @@ class TemplateEncoder:
     @torch.inference_mode()
     def __call__(self, chain: Chain) -> TemplateFeatures:
         letters, states, torsions = encode(chain.sequence), states_of(chain), geometry.torsions(chain.backbone)
-        nodes, nearest, edges = map(torch.from_numpy, graph(letters, chain.backbone, chain.positions, states, torsions, NEIGHBOURS))
+        nodes, nearest, edges = map(
+            torch.from_numpy, graph(letters, chain.backbone, chain.positions, states, torsions, NEIGHBOURS)
+        )
         out = self.network(nodes.to(self.dtype), nearest, edges.to(self.dtype), torch.zeros(len(chain)))
         profiles = (out.profile.softmax(1).numpy(), out.structure_profile.softmax(1).numpy())
         return TemplateFeatures.pack(out.vector.numpy(), *profiles, states, out.accessibility.numpy(), torsions)
@@ -56,7 +58,11 @@ class QueryHeads:
         out = self.residue(states, torch.zeros_like(index))
         logits = self.pair(states, embedding.attention.to(self.device), index)
         pairs = [
-            torch.cat([part[rows].float().log_softmax(2) for part in logits], 2).mul_(-PER_NAT).round_().clamp_(max=255).byte()
+            torch.cat([part[rows].float().log_softmax(2) for part in logits], 2)
+            .mul_(-PER_NAT)
+            .round_()
+            .clamp_(max=255)
+            .byte()
             for rows in index.split(32)
         ]
         return QueryFeatures(

@@ -8,8 +8,8 @@ import numpy as np
 
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import staged
-from discover_core.geometry import Array
-from discover_core.kernels.pairs import ANGLE_BINS, DISTANCE_BINS, bins_below
+from discover_core.geometry import Array, bin_centres
+from discover_core.kernels.pairs import ANGLE_BINS, DISTANCE_BINS, DISTANCE_MIDDLES, bins_below
 
 FORMAT = 1
 PER_NAT = 24
@@ -59,10 +59,14 @@ class QueryFeatures:
         """(L, L): the probability that the CB atoms are closer than this bin edge."""
         return np.minimum(probabilities(self.pairs[:, :, : bins_below(distance)]).sum(axis=2), 1)
 
+    def mean_distances(self) -> Array:
+        """(L, L): expected CB distances, with everything in the last bin at 32 Å."""
+        return np.stack([probabilities(row[:, DISTANCES]) @ DISTANCE_MIDDLES for row in self.pairs])
+
     def likeliest_torsions(self) -> Array:
         """(L, 2): phi and psi, as the mean around each residue's likeliest bin."""
         bins = self.torsions.shape[1]
-        centres = (np.arange(bins) + 0.5) * (2 * np.pi / bins) - np.pi
+        centres = bin_centres(bins)
         peaks = centres[np.stack(np.divmod(self.torsions.reshape(len(self), -1).argmax(axis=1), bins), axis=1)]
         near = np.cos(centres - peaks[:, :, None]) > 0.6
         around = self.torsions * near[:, 0, :, None] * near[:, 1, None, :]

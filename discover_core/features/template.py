@@ -35,7 +35,13 @@ class TemplateFeatures(NamedTuple):
 
     @classmethod
     def pack(
-        cls, vector: Array, profile: Array, structure_profile: Array, states: Array, accessibility: Array, torsions: Array
+        cls,
+        vector: Array,
+        profile: Array,
+        structure_profile: Array,
+        states: Array,
+        accessibility: Array,
+        torsions: Array,
     ) -> "TemplateFeatures":
         """Round real values to bytes."""
         profiles = np.concatenate([log_odds(profile) * LOG_ODDS_SCALE, structure_profile * FRACTION_SCALE], axis=1)

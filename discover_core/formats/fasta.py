@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from discover_core.alphabet import RARE_LETTERS
@@ -60,10 +61,16 @@ def read_queries(path: Path) -> list[Query]:
     """Every record, named by its header's first word, or by the whole header where first words repeat."""
     records = read_records(path)
     first_words = Counter(header.split()[0] for header, _ in records)
-    return [
-        make_query(header if first_words[header.split()[0]] > 1 else header.split()[0], text)
-        for header, text in records
-    ]
+    names = [header if first_words[header.split()[0]] > 1 else header.split()[0] for header, _ in records]
+    seen: set[str] = set()
+    queries = []
+    for name, (_, text) in zip(names, records, strict=True):
+        query = make_query(name, text)
+        queries.append(
+            replace(query, problem="duplicate name: an earlier sequence has it too") if name in seen else query
+        )
+        seen.add(name)
+    return queries
 
 
 def read_query(path: Path) -> Query:
@@ -80,3 +87,17 @@ def format_alignment(query_name: str, template_name: str, alignment: Alignment) 
     """Two-row aligned FASTA, query first."""
     query_row, template_row = alignment.rows()
     return f">{query_name}\n{query_row}\n>{template_name}\n{template_row}\n"
+
+
+def read_alignment(path: Path) -> Alignment:
+    """Two-row aligned FASTA, query first. Dots and dashes are gaps."""
+    rows = [
+        re.sub(r"[\s\d*]", "", text).replace(".", "-").upper().translate(RARE_LETTERS) for _, text in read_records(path)
+    ]
+    if len(rows) != 2:
+        raise DiscoverError(f"{path}: expected two rows, the query's and the template's, found {len(rows)}")
+    if len(rows[0]) != len(rows[1]):
+        raise DiscoverError(f"{path}: the rows differ in length: {len(rows[0])} and {len(rows[1])} columns")
+    if stray := re.search("[^A-Z-]", "".join(rows)):
+        raise DiscoverError(f"{path}: {stray[0]!r} is neither an amino acid nor a gap")
+    return Alignment.from_rows(*rows)

@@ -2,13 +2,16 @@
 
 import re
 from datetime import date, datetime
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import gemmi
 import numpy as np
 
 from discover_core import geometry
-from discover_core.alphabet import CHI_PATHS, LETTERS, RARE_LETTERS, encode
+from discover_core.alphabet import LETTERS, RARE_LETTERS, encode
+from discover_core.chemistry import chi_path
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import plain_stem, plain_suffix, read_bytes
 from discover_core.geometry import Array
@@ -24,15 +27,10 @@ _FORCE_FIELD_NAMES = {
 }
 # fmt: on
 
-_ATOMS = ["N", "CA", "C", "O", "CB", *sorted({atom for path in CHI_PATHS.values() for atom in path.split()})]
+_ATOMS = list(dict.fromkeys(["N", "CA", "C", "O", *(atom for letter in LETTERS for atom in chi_path(letter))]))
 _ATOM_SLOTS = {name.encode(): slot for slot, name in enumerate(_ATOMS)}
 _NO_ATOM = len(_ATOMS)
-_CHI_SLOTS = np.array(
-    [
-        ([_ATOMS.index(atom) for atom in f"N CA CB {CHI_PATHS.get(letter, '')}".split()] + [_NO_ATOM] * 4)[:7]
-        for letter in LETTERS
-    ]
-)
+_CHI_SLOTS = np.array([([_ATOMS.index(atom) for atom in chi_path(letter)] + [_NO_ATOM] * 4)[:7] for letter in LETTERS])
 _MONTHS = b"JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
 
 
@@ -53,9 +51,9 @@ def read_chains(path: Path) -> list[Chain]:
     ]
 
 
-def read_chain(location: str | Path) -> Chain:
+def read_chain(location: str | PathLike[str]) -> Chain:
     """The chain named as FILE:CHAIN, or a file's first protein chain."""
-    file, colon, wanted = str(location).rpartition(":")
+    file, colon, wanted = str(Path(location)).rpartition(":")
     if not colon or Path(location).exists():
         return read_chains(Path(location))[0]
     chains = {chain.chain_id: chain for chain in read_chains(Path(file))}
@@ -92,7 +90,7 @@ def _protein_chains(structure: gemmi.Structure) -> dict[str, tuple[str, Array, A
     structure.merge_chain_parts()
     structure.remove_alternative_conformations()
     parents = {modified.res_id.name: modified.parent_comp_id for modified in structure.mod_residues}
-    flat = gemmi.FlatStructure(structure)
+    flat: Any = gemmi.FlatStructure(structure)
     flat.strings_as_numbers = False
     chain_ids, numbers, codes = flat.chain_ids, flat.resnums, flat.icodes
     is_first = np.r_[True, (chain_ids[1:] != chain_ids[:-1]) | (np.diff(numbers) != 0) | (np.diff(codes) != 0)]

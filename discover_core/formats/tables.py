@@ -18,7 +18,9 @@ def read_table(path: Path, required: Sequence[str]) -> list[dict[str, str]]:
             if set(required) <= set(header):
                 rows = ([cell.strip() for cell in row] for row in csv.reader(lines[start + 1 :], delimiter=separator))
                 padding = [""] * len(header)
-                return [dict(zip(header, row + padding, strict=False)) for row in rows if any(row) and row[0][:1] != "#"]
+                return [
+                    dict(zip(header, row + padding, strict=False)) for row in rows if any(row) and row[0][:1] != "#"
+                ]
     raise DiscoverError(f"{path}: no header line with the columns {', '.join(required)}")
 
 

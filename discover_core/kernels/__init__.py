@@ -1,0 +1,1 @@
+"""Compiled kernels. Arrays in, arrays out: no files and no records."""

@@ -36,7 +36,9 @@ def as_pairs(partners: Array) -> Array:
     return np.stack([aligned, partners[aligned]], axis=1)
 
 
-_STOP, _PAIR, _SKIP_QUERY, _SKIP_TEMPLATE, _QUERY_GOES_ON, _TEMPLATE_GOES_ON = 0, 1, 2, 3, 4, 8
+# A cell's move: it is not the start of a local alignment; its value came from a gap; that gap skips template
+# residues; and for each kind of gap, the one that leaves this cell also passed through it.
+_GOES_ON, _GAP, _ACROSS, _EXTENDS_DOWN, _EXTENDS_ACROSS = 1, 2, 4, 8, 16
 
 
 @kernel
@@ -51,51 +53,53 @@ def align_lanes(
     rows, columns, lanes = scores.shape
     zero, never = np.float32(0), np.float32(-1e30)
     floor = zero if local else never
-    above, here = np.zeros((columns + 1, lanes), np.float32), np.zeros((columns + 1, lanes), np.float32)
-    down = np.full((columns, lanes), never, np.float32)
-    across, left, row_best = np.empty(lanes, np.float32), np.empty(lanes, np.float32), np.empty(lanes, np.float32)
+    above, down = np.zeros((columns, lanes), np.float32), np.full((columns, lanes), never, np.float32)
+    across, diagonal, row_best = np.empty(lanes, np.float32), np.empty(lanes, np.float32), np.empty(lanes, np.float32)
     best, end = np.zeros(lanes, np.float32), np.full((lanes, 2), -1)
     for i in range(rows):
-        across[:] = left[:] = row_best[:] = never
+        across[:], row_best[:], diagonal[:] = never, never, 0
         for j in range(columns):
-            open_down = skip_query[max(i - 1, 0), states[j]] if i > 0 else -never
-            open_across = skip_template[i, states[max(j - 1, 0)]]
+            open_down, open_across = skip_query[i, states[j]], skip_template[i, states[j]]
             for lane in range(lanes):
-                opened, longer = above[j + 1, lane] - open_down, down[j, lane] - extend[lane]
-                flags = _QUERY_GOES_ON if longer > opened else 0
-                vertical = max(opened, longer)
-                opened, longer = left[lane] - open_across, across[lane] - extend[lane]
-                flags |= _TEMPLATE_GOES_ON if longer > opened else 0
-                horizontal = max(opened, longer)
-                value = above[j, lane] + np.float32(scores[i, j, lane])
-                move = _SKIP_QUERY if vertical > value else _PAIR
-                value = max(value, vertical)
-                move = _SKIP_TEMPLATE if horizontal > value else move
-                value = max(value, horizontal)
-                moves[i, j, lane] = flags | (move if value > floor else _STOP)
-                value = max(value, floor)
-                down[j, lane], across[lane], left[lane], here[j + 1, lane] = vertical, horizontal, value, value
-                row_best[lane] = max(row_best[lane], value)
+                paired, vertical, horizontal = (
+                    diagonal[lane] + np.float32(scores[i, j, lane]),
+                    down[j, lane],
+                    across[lane],
+                )
+                gapped = max(vertical, horizontal)
+                value = max(max(paired, floor), gapped)
+                diagonal[lane] = above[j, lane]
+                above[j, lane], row_best[lane] = value, max(row_best[lane], value)
+                down[j, lane] = max(value - open_down, vertical - extend[lane])
+                across[lane] = max(value - open_across, horizontal - extend[lane])
+                moves[i, j, lane] = (
+                    (value > floor) * _GOES_ON
+                    | (gapped > paired) * _GAP
+                    | (horizontal > vertical) * _ACROSS
+                    | (vertical - extend[lane] > value - open_down) * _EXTENDS_DOWN
+                    | (horizontal - extend[lane] > value - open_across) * _EXTENDS_ACROSS
+                )
         for lane in range(lanes):
             if row_best[lane] > best[lane]:
                 for j in range(0 if local or i == rows - 1 else columns - 1, columns):
-                    if here[j + 1, lane] > best[lane]:
-                        best[lane], end[lane, 0], end[lane, 1] = here[j + 1, lane], i, j
-        above, here = here, above
+                    if above[j, lane] > best[lane]:
+                        best[lane], end[lane, 0], end[lane, 1] = above[j, lane], i, j
+                        if best[lane] == row_best[lane]:
+                            break
 
     partners = np.full((lanes, rows), -1, np.int32)
     for lane in range(lanes):
-        i, j, gap = end[lane, 0], end[lane, 1], _STOP
+        i, j, in_gap = end[lane, 0], end[lane, 1], 0
         while i >= 0 and j >= 0:
-            flags = moves[i, j, lane]
-            move = gap if gap else flags & 3
-            if move == _STOP:
-                break
-            if move == _PAIR:
+            move = moves[i, j, lane]
+            in_gap &= move
+            if not in_gap and move & _GAP and move & _GOES_ON:
+                in_gap = _EXTENDS_ACROSS if move & _ACROSS else _EXTENDS_DOWN
+            if in_gap:
+                i, j = i - (in_gap == _EXTENDS_DOWN), j - (in_gap == _EXTENDS_ACROSS)
+            elif move & _GOES_ON:
                 partners[lane, i] = j
                 i, j = i - 1, j - 1
-            elif move == _SKIP_QUERY:
-                i, gap = i - 1, move if flags & _QUERY_GOES_ON else _STOP
             else:
-                j, gap = j - 1, move if flags & _TEMPLATE_GOES_ON else _STOP
+                break
     return best, partners

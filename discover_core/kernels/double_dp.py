@@ -51,7 +51,9 @@ def _middles(starts: Array, partners: Array) -> Array:
 
 
 @kernel
-def compare_rows(starts: Array, partners: Array, tables: Array, weights: Array, template: Contacts, positions: Array) -> Array:
+def compare_rows(
+    starts: Array, partners: Array, tables: Array, weights: Array, template: Contacts, positions: Array
+) -> Array:
     """(query, template, GAUSSIANS): the best gap-free-of-cost match of each two rows, left and right apart."""
     rows, columns = len(starts) - 1, len(positions)
     result = np.zeros((rows, columns, GAUSSIANS), np.float32)
@@ -125,10 +127,14 @@ def revote(
                 continue
             for p in range(starts[k], starts[k + 1]):
                 i = partners[p]
-                begin, end = (template.starts[m], middle[m]) if p < own_middle[k] else (middle[m], template.starts[m + 1])
+                begin, end = (
+                    (template.starts[m], middle[m]) if p < own_middle[k] else (middle[m], template.starts[m + 1])
+                )
                 for n in range(begin, end):
                     j, codes = template.partners[n], template.codes[n]
-                    score = mirrored[p, codes[DISTANCE]] + _angles(mirrored[p], codes[OMEGA], codes[THETA_BACK], codes[PHI_BACK])
+                    score = mirrored[p, codes[DISTANCE]] + _angles(
+                        mirrored[p], codes[OMEGA], codes[THETA_BACK], codes[PHI_BACK]
+                    )
                     vote = np.int32(UNIT * weights[min(abs(i - k), abs(positions[j] - positions[m]))] * score + 0.5)
                     cell = votes[i, j]
                     for voter in range(counts[m]):

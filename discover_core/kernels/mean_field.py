@@ -25,27 +25,35 @@ def field(tables: Array, offsets: Array, oriented: int, template: Contacts, anch
     neighbours j count, their angles only in the first `oriented` distance bins, and only if i and j lie on the
     same side of the anchor.
     """
-    width = tables.shape[2]
-    result = np.zeros((len(template.starts) - 1, width), np.float32)
+    width, (starts, partners, codes) = tables.shape[2], template
+    result = np.zeros((len(starts) - 1, width), np.float32)
     sides = np.empty((2, width), np.float32)
     for a in range(len(anchors)):
         k, m = anchors[a, 0], anchors[a, 1]
         for i in range(width):
             sides[0, i], sides[1, i] = weights[a] * (i < k), weights[a] * (i > k)
-        table, cut = tables[k], k // ROW_STEP * ROW_STEP
-        for n in range(template.starts[m], template.starts[m + 1]):
-            j, codes = template.partners[n], template.codes[n]
-            first, last = (cut, width) if j > m else (0, cut + ROW_STEP)
-            weight, out, near = sides[int(j > m), first:last], result[j, first:last], table[codes[DISTANCE], first:last]
-            if codes[DISTANCE] >= oriented:
-                for i in range(last - first):
-                    out[i] += weight[i] * np.float32(near[i])
+        cut = k // ROW_STEP * ROW_STEP
+        for n in range(starts[m], starts[m + 1]):
+            j, near = partners[n], codes[n, DISTANCE]
+            side = int(j > m)
+            first, last = np.uint64(cut * side), np.uint64(width if side else cut + ROW_STEP)
+            if near >= oriented:
+                for i in range(first, last):
+                    result[j, i] += sides[side, i] * np.float32(tables[k, near, i])
                 continue
-            omega = table[offsets[OMEGA] + codes[OMEGA], first:last]
-            theta = table[offsets[THETA] + codes[THETA], first:last]
-            phi = table[offsets[PHI] + codes[PHI], first:last]
-            theta_back = table[offsets[THETA_BACK] + codes[THETA_BACK], first:last]
-            phi_back = table[offsets[PHI_BACK] + codes[PHI_BACK], first:last]
-            for i in range(last - first):
-                out[i] += weight[i] * np.float32(np.int16(near[i] + omega[i] + theta[i] + phi[i] + theta_back[i] + phi_back[i]))
+            omega, theta, phi = (
+                offsets[OMEGA] + codes[n, OMEGA],
+                offsets[THETA] + codes[n, THETA],
+                offsets[PHI] + codes[n, PHI],
+            )
+            theta_back, phi_back = offsets[THETA_BACK] + codes[n, THETA_BACK], offsets[PHI_BACK] + codes[n, PHI_BACK]
+            for i in range(first, last):
+                angles = (
+                    tables[k, omega, i]
+                    + tables[k, theta, i]
+                    + tables[k, phi, i]
+                    + tables[k, theta_back, i]
+                    + tables[k, phi_back, i]
+                )
+                result[j, i] += sides[side, i] * np.float32(np.int16(tables[k, near, i] + angles))
     return result

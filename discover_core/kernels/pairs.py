@@ -12,6 +12,7 @@ Vector: TypeAlias = tuple[float, float, float]
 
 DISTANCE_EDGES = np.array([*np.arange(4, 10, 0.5), *range(10, 21), 22, 24, 27, 30], dtype=np.float32)
 """Upper edges of the CB distance bins. One more bin holds everything further."""
+DISTANCE_MIDDLES = np.array([3.7, *(DISTANCE_EDGES[1:] + DISTANCE_EDGES[:-1]) / 2, 32], dtype=np.float32)
 DISTANCE_BINS = len(DISTANCE_EDGES) + 1
 ANGLE_BINS = (24, 24, 12)
 """Omega and theta from -180 degrees, and phi from 0, in steps of 15."""
@@ -144,7 +145,9 @@ def neighbour_graph(backbone: Array, beta: Array, positions: Array, count: int) 
     squares, best = np.empty(length, np.float32), np.empty(count, np.float32)
     for a in range(length):
         for b in range(length):
-            squares[b] = (beta[a, 0] - beta[b, 0]) ** 2 + (beta[a, 1] - beta[b, 1]) ** 2 + (beta[a, 2] - beta[b, 2]) ** 2
+            squares[b] = (
+                (beta[a, 0] - beta[b, 0]) ** 2 + (beta[a, 1] - beta[b, 1]) ** 2 + (beta[a, 2] - beta[b, 2]) ** 2
+            )
         squares[a] = best[:] = 19.9**2
         nearest[a] = a
         for b in range(length):
@@ -177,6 +180,8 @@ def neighbour_graph(backbone: Array, beta: Array, positions: Array, count: int) 
             edge[25] = 1 / (1 + (_dot(donated, donated) / 14) ** 3)
             edge[26] = 1 / (1 + (_dot(accepted, accepted) / 14) ** 3)
             apart = abs(positions[b] - positions[a])
-            bucket = apart - 1 if apart <= 4 else 4 + (apart > 7) + (apart > 12) + (apart > 20) + (apart > 35) + (apart > 70)
+            bucket = (
+                apart - 1 if apart <= 4 else 4 + (apart > 7) + (apart > 12) + (apart > 20) + (apart > 35) + (apart > 70)
+            )
             edge[27 + 10 * (b > a) + bucket] = edge[47] = 1
     return nearest, edges, crowding

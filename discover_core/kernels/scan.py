@@ -96,7 +96,9 @@ def _pick(state: int, first: int, second: int, third: int) -> int:
 
 
 @kernel
-def advance(scores: Array, bits: int, states: Array, opening: Array, extend: Array, local: bool, running: Array) -> None:
+def advance(
+    scores: Array, bits: int, states: Array, opening: Array, extend: Array, local: bool, running: Array
+) -> None:
     """Carry the recurrence of `align.best_alignment` over some more columns, without traceback.
 
     scores: (query, columns, lanes), to be shifted left by `bits`. states: (columns, lanes).
@@ -123,7 +125,9 @@ def advance(scores: Array, bits: int, states: Array, opening: Array, extend: Arr
                 diagonal[lane] = above[j, lane]
                 above[j, lane] = value
                 down[j, lane] = max(kind(value - _pick(state, down0, down1, down2)), kind(vertical - extend_down))
-                across[lane] = max(kind(value - _pick(state, across0, across1, across2)), kind(horizontal - extend_across))
+                across[lane] = max(
+                    kind(value - _pick(state, across0, across1, across2)), kind(horizontal - extend_across)
+                )
                 top[lane] = max(top[lane], value)
         for lane in range(lanes):
             diagonal[lane] = running[0, i, lane]

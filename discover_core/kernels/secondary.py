@@ -56,9 +56,13 @@ def secondary_structure(backbone: Array, positions: Array, proline: Array) -> Ar
     bridges = []
     for i in range(1, length - 1):
         for j in range(i + 3, length - 1):
-            if (_bond(bonds, i - 1, j) and _bond(bonds, j, i + 1)) or (_bond(bonds, j - 1, i) and _bond(bonds, i, j + 1)):
+            if (_bond(bonds, i - 1, j) and _bond(bonds, j, i + 1)) or (
+                _bond(bonds, j - 1, i) and _bond(bonds, i, j + 1)
+            ):
                 direction = 1
-            elif (_bond(bonds, i, j) and _bond(bonds, j, i)) or (_bond(bonds, i - 1, j + 1) and _bond(bonds, j - 1, i + 1)):
+            elif (_bond(bonds, i, j) and _bond(bonds, j, i)) or (
+                _bond(bonds, i - 1, j + 1) and _bond(bonds, j - 1, i + 1)
+            ):
                 direction = -1
             else:
                 continue

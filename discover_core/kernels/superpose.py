@@ -43,7 +43,9 @@ def superpose(moving: Array, fixed: Array, weights: Array) -> tuple[Array, Array
         scale = 1 / (key[0, 0] + key[1, 1] + key[2, 2] + key[3, 3]) ** 2
         for a in range(4):
             for b in range(4):
-                squared[a, b] = scale * (key[a, 0] * key[0, b] + key[a, 1] * key[1, b] + key[a, 2] * key[2, b] + key[a, 3] * key[3, b])
+                squared[a, b] = scale * (
+                    key[a, 0] * key[0, b] + key[a, 1] * key[1, b] + key[a, 2] * key[2, b] + key[a, 3] * key[3, b]
+                )
         key, squared = squared, key
     row = key[np.argmax(np.diag(key))]
     w, x, y, z = row / np.sqrt((row * row).sum())

@@ -40,7 +40,12 @@ def find_structures(sources: Sequence[Path]) -> list[Path]:
             found = sorted(path for path in source.rglob("*") if not path.is_dir())
             wanted = [path for path in found if plain_suffix(path) in STRUCTURE_SUFFIXES]
             if len(wanted) < len(found):
-                log.info("%s: ignored %d files that end in none of %s", source, len(found) - len(wanted), " ".join(STRUCTURE_SUFFIXES))
+                log.info(
+                    "%s: ignored %d files that end in none of %s",
+                    source,
+                    len(found) - len(wanted),
+                    " ".join(STRUCTURE_SUFFIXES),
+                )
             files += wanted
         elif source.exists():
             files.append(source)
@@ -65,7 +70,9 @@ def _usable_chains(files: list[Path], taken: set[str], report: BuildReport) -> I
             yield chain
 
 
-def write_library(chains: Iterable[Chain], folder: Path, models: Models, threads: int, skipped: Sequence[str] = ()) -> None:
+def write_library(
+    chains: Iterable[Chain], folder: Path, models: Models, threads: int, skipped: Sequence[str] = ()
+) -> None:
     """Store and index chains. The folder appears only when it is whole."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise DiscoverError(f"{folder} exists already. Extend it with 'discover library add', or choose another name.")
@@ -92,6 +99,8 @@ def add(folder: Path, sources: Sequence[Path], models: Models, threads: int) -> 
         structures = Structures(folder)
         report.skipped += structures.columns.manifest["skipped"]
         earlier = len(report.skipped)
-        structures.columns.append(map(pack, _usable_chains(files, set(structures.names), report)), skipped=report.skipped)
+        structures.columns.append(
+            map(pack, _usable_chains(files, set(structures.names), report)), skipped=report.skipped
+        )
     Library(folder, models, threads)
     return BuildReport(report.added, report.skipped[earlier:])

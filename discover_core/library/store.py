@@ -35,7 +35,9 @@ def pack(chain: Chain) -> dict[str, bytes]:
     return {
         "names.txt": f"{chain.name}\n".encode(errors="replace"),
         "notes.txt": f"{chain.chain_id}\t{chain.description}\n".encode(errors="replace"),
-        "templates.bin": np.array([len(chain), chain.released.toordinal() if chain.released else 0, *centre], "<i4").tobytes(),
+        "templates.bin": np.array(
+            [len(chain), chain.released.toordinal() if chain.released else 0, *centre], "<i4"
+        ).tobytes(),
         "letters.bin": encode(chain.sequence).tobytes(),
         "backbone.bin": np.rint((chain.backbone - centre) * STEPS_PER_ANGSTROM).astype("<i2").tobytes(),
         "numbers.bin": chain.numbers.astype("<i4").tobytes(),
@@ -52,7 +54,9 @@ class Structures:
             raise DiscoverError(f"{folder} is not a library. Make one with: discover library build FOLDER -o LIBRARY")
         self.columns = columns = Columns(folder)
         if columns.manifest.get("format") != FORMAT:
-            raise DiscoverError(f"{folder} has library format {columns.manifest.get('format')}; upgrade DisCovER to read it")
+            raise DiscoverError(
+                f"{folder} has library format {columns.manifest.get('format')}; upgrade DisCovER to read it"
+            )
         self.names = columns.map("names.txt", "u1").tobytes().decode().split("\n")[:-1]
         templates = columns.map("templates.bin", "<i4", 5)
         self.lengths: Array = templates[:, 0].astype(np.int64)

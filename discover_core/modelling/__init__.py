@@ -1,0 +1,1 @@
+"""Restraints, and the two builders that take them."""

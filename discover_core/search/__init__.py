@@ -1,0 +1,1 @@
+"""Exclusion, the two stages, and confidence."""

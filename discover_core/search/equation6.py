@@ -56,15 +56,24 @@ class Equation6:
     def align(self, chain: Chain, features: TemplateFeatures) -> tuple[float, Array]:
         """The best run's raw score and pairs. Ties go to the earliest run."""
         positions, states = chain.positions, features.states
-        close, near = (_apart(contacts(chain.backbone, cutoff), positions, s) for cutoff, s in ((8, 6), (THRESHOLDS[-1], 5)))
-        profile = np.rint(UNIT * np.log2((self.features.profile / BACKGROUND) @ features.profile.T) / 5).astype(np.int32)
+        close, near = (
+            _apart(contacts(chain.backbone, cutoff), positions, s) for cutoff, s in ((8, 6), (THRESHOLDS[-1], 5))
+        )
+        profile = np.rint(UNIT * np.log2((self.features.profile / BACKGROUND) @ features.profile.T) / 5).astype(
+            np.int32
+        )
         first = double_dp.compare_rows(self.starts, self.partners, self.tables, self.weights, close, positions)
         group = int(np.clip(_MOST_CELLS // (profile.size * len(EXTENSIONS)), 2, GAUSSIANS))
-        runs = [self._iterate(first[:, :, g : g + group], profile, near, positions, states) for g in range(0, GAUSSIANS, group)]
+        runs = [
+            self._iterate(first[:, :, g : g + group], profile, near, positions, states)
+            for g in range(0, GAUSSIANS, group)
+        ]
         scores, partners = (np.concatenate(part) for part in zip(*runs, strict=True))
         return float(scores.max()), as_pairs(partners[scores.argmax()])
 
-    def _iterate(self, first: Array, profile: Array, near: Contacts, positions: Array, states: Array) -> tuple[Array, Array]:
+    def _iterate(
+        self, first: Array, profile: Array, near: Contacts, positions: Array, states: Array
+    ) -> tuple[Array, Array]:
         """Run some Gaussians with every extension cost. Sums stand in for means, with the gap costs scaled to match."""
         total = np.repeat(np.rint(first * UNIT).astype(np.int32) + profile[:, :, None], len(EXTENSIONS), axis=2)
         current = np.repeat(profile[:, :, None], total.shape[2], axis=2)
@@ -73,10 +82,17 @@ class Equation6:
         for done in range(self.iterations):
             if done:
                 total += current
-            costs = [np.rint(UNIT * (done + 1) * cost).astype(np.float32) for cost in (self.skip_query, self.skip_template, extend)]
+            costs = [
+                np.rint(UNIT * (done + 1) * cost).astype(np.float32)
+                for cost in (self.skip_query, self.skip_template, extend)
+            ]
             previous, (_, partners) = partners, align_lanes(total, states, *costs, True, moves)
-            double_dp.revote(self.starts, self.partners, self.mirrored, self.weights, near, positions, previous, partners, current)
-        return np.array([self._objective(as_pairs(run), current[:, :, lane], profile, states) for lane, run in enumerate(partners)]), partners
+            double_dp.revote(
+                self.starts, self.partners, self.mirrored, self.weights, near, positions, previous, partners, current
+            )
+        return np.array(
+            [self._objective(as_pairs(run), current[:, :, lane], profile, states) for lane, run in enumerate(partners)]
+        ), partners
 
     def _objective(self, pairs: Array, current: Array, profile: Array, states: Array) -> float:
         """Geometry, plus profile, less half the gap costs with extensions at a hundredth."""

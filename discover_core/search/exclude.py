@@ -3,19 +3,17 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 import numpy as np
 
 from discover_core.alphabet import LETTERS, UNKNOWN, blosum62, encode
-from discover_core.errors import DiscoverError
 from discover_core.formats.exclusions import read_exclusions
 from discover_core.formats.files import plain_stem, plain_suffix
 from discover_core.formats.structure import STRUCTURE_SUFFIXES
 from discover_core.geometry import Array
 from discover_core.library.store import Structures
+from discover_core.options import Options
 from discover_core.records import Query
 from discover_core.search.blocks import Chunks, Recurrence, best_scores, column_ranges
 
@@ -23,24 +21,6 @@ log = logging.getLogger(__name__)
 
 _POINT = 4096
 """One BLOSUM62 point. The bits below it count identical pairs."""
-
-
-@dataclass(frozen=True)
-class Exclusion:
-    """Templates to leave out."""
-
-    listed: Path | None = None
-    """One template on each line, or `query<TAB>template` for that query alone."""
-    max_identity: float | None = None
-    """Templates more identical to the query than this fraction are left out."""
-    before: date | None = None
-    """Only templates released before this day are used."""
-    keep_undated: bool = False
-    """Whether `before` lets templates without a release date through."""
-
-    def __post_init__(self) -> None:
-        if self.max_identity is not None and not 0 <= self.max_identity <= 1:
-            raise DiscoverError(f"the largest identity is a fraction from 0 to 1 (0.3 for 30%), not {self.max_identity}")
 
 
 def identities(sequence: str, letters: Array, starts: Array, lengths: Array, threads: int = 1) -> Array:
@@ -63,13 +43,13 @@ def identities(sequence: str, letters: Array, starts: Array, lengths: Array, thr
 
 
 class Excluder:
-    """An exclusion, resolved against a library and a batch of queries."""
+    """The options' exclusions, resolved against a library and a batch of queries."""
 
-    def __init__(self, exclusion: Exclusion, library: Structures, query_names: Sequence[str]) -> None:
-        self.exclusion, self.library = exclusion, library
+    def __init__(self, options: Options, library: Structures, query_names: Sequence[str]) -> None:
+        self.options, self.library = options, library
         self.listed: dict[str, list[int]] = defaultdict(list)
-        if exclusion.listed:
-            self._resolve(exclusion.listed, query_names)
+        if options.exclude:
+            self._resolve(Path(options.exclude), query_names)
 
     def _resolve(self, path: Path, query_names: Sequence[str]) -> None:
         """An id that matches nothing exactly is tried in any case, as a file name, and as all of an entry's chains."""
@@ -86,7 +66,10 @@ class Excluder:
             self.listed[query.casefold()] += found
             unknown += [] if found else [name]
             strangers += [query] if query and query.casefold() not in queries else []
-        for names, problem in ((unknown, "a template that the library lacks"), (strangers, "a query that is not in this run")):
+        for names, problem in (
+            (unknown, "a template that the library lacks"),
+            (strangers, "a query that is not in this run"),
+        ):
             if names:
                 log.warning("%s: %d entries name %s, such as %r", path, len(names), problem, names[0])
 
@@ -96,23 +79,23 @@ class Excluder:
 
     def allowed(self, query: Query, threads: int = 1) -> Array:
         """The indices of the templates that remain. The counts go to the log."""
-        library, exclusion = self.library, self.exclusion
+        library, options = self.library, self.options
         keep, counts = np.ones(len(library), dtype=bool), []
 
         def drop(reason: str, templates: Array | list[int]) -> None:
             counts.append(f"{np.count_nonzero(keep[templates]):,} {reason}")
             keep[templates] = False
 
-        if exclusion.listed:
+        if options.exclude:
             drop("by list", self.listed_for(query))
-        if exclusion.before:
-            drop("by date", library.released >= exclusion.before.toordinal())
-            if not exclusion.keep_undated:
+        if options.before:
+            drop("by date", library.released >= options.before.toordinal())
+            if not options.keep_undated:
                 drop("without a date", library.released == 0)
-        if exclusion.max_identity is not None:
-            able = np.flatnonzero(keep & (library.lengths > exclusion.max_identity * len(query.sequence)))
+        if options.max_identity is not None:
+            able = np.flatnonzero(keep & (library.lengths > options.max_identity * len(query.sequence)))
             identity = identities(query.sequence, library.letters, library.starts[able], library.lengths[able], threads)
-            drop("by identity", able[identity > exclusion.max_identity])
+            drop("by identity", able[identity > options.max_identity])
         if counts:
             log.info("%s: excluded %s; %s templates remain", query.name, ", ".join(counts), f"{keep.sum():,}")
         return np.flatnonzero(keep)

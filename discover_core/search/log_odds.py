@@ -3,18 +3,21 @@
 An alignment's weight is exp(pair scores - gap costs + geometry), where geometry sums, over every two aligned
 pairs, how much likelier the template's distance and orientation are under the query's prediction than in any
 protein. Mean-field iterations, each a sum over all alignments, give every pair's probability.
+
+The constants were chosen on the validation folds.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from discover_core.alphabet import blosum62, encode
+from discover_core.alphabet import UNKNOWN, blosum62, encode
 from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, QueryFeatures, probabilities
 from discover_core.features.template import TemplateFeatures
 from discover_core.geometry import Array
-from discover_core.kernels import mean_field
+from discover_core.kernels import mean_field, superpose
 from discover_core.kernels.align import Gaps, best_alignment
 from discover_core.kernels.pairs import Contacts, bins_below, contacts
 from discover_core.kernels.posterior import posterior
@@ -22,28 +25,15 @@ from discover_core.records import Chain
 from discover_core.search.stage1 import Scorer
 from discover_core.settings import ScanSettings, Settings
 
+REACH, ORIENTED = 16.0, 11.0
+"""Template pairs past the first distance all fall in one bin, and past the second their angles do not count."""
+DOUBT = 0.1
+"""The share of the background that is mixed into each prediction, which bounds what a surprise costs."""
+DISTANCE_WEIGHT, ORIENTATION_WEIGHT = 0.035, 0.015
+LEAST_SEPARATION = 3
+_RESIDUE_WEIGHT, _SHIFT = 0.8, 0.3
+_LEAST_ANCHOR, _DAMPING = 0.04, 0.3
 _PER_NAT = 16
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """Chosen on the validation folds."""
-
-    reach: float = 16.0
-    """Template pairs further apart than this fall in one last bin."""
-    oriented: float = 11.0
-    doubt: float = 0.05
-    """The share of the background that is mixed into each prediction, which bounds what a surprise costs."""
-    distance: float = 0.04
-    orientation: float = 0.02
-    residues: float = 0.8
-    shift: float = 0.0
-    opening: float = 1.0
-    least_anchor: float = 0.04
-    damping: float = 0.3
-    least_pair: float = 0.01
-    gap: float = 0.05
-    separation: int = 3
 
 
 class Posterior(NamedTuple):
@@ -57,66 +47,95 @@ class Posterior(NamedTuple):
     log_totals: tuple[float, float]
     """The log partition function before the first iteration and after the last."""
     neighbours: Contacts
+    closeness: float
+    """The weight that BLOSUM62 had: 0 for a remote template, and 3 for the same sequence."""
+
+
+def _local(scores: Array, opening: float, extend: float) -> tuple[float, Array]:
+    costs = np.full((len(scores), 3), opening, np.float32)
+    return best_alignment(scores, np.zeros(scores.shape[1], np.uint8), Gaps(costs, costs, extend), local=True)
+
+
+def _closeness(own: Array, other: Array, blosum: Array) -> float:
+    """The networks learnt from remote pairs, so where the sequences alone show kinship they get more say."""
+    score, pairs = _local(blosum, 11, 1)
+    i, j = pairs.T
+    same = np.count_nonzero((own[i] == other[j]) & (own[i] != UNKNOWN))
+    if same == len(own):
+        return 3.0
+    surprise = 0.267 * score - np.log(0.041 * blosum.size)  # Minus the log of BLAST's E-value for this pair.
+    return float(np.clip((surprise - 4) / 8, 0, 1) * np.interp(same / max(len(i), 1), [0.2, 0.6, 1], [0, 1, 3]))
 
 
 class LogOdds:
-    """Holds the query's tables."""
+    """Holds the query's tables, and `sketch`: the CA atoms of a fold built from its predictions alone."""
 
-    def __init__(self, features: QueryFeatures, settings: Settings, tuning: Tuning = Tuning()) -> None:
-        self.features, self.tuning = features, tuning
-        self.iterations = settings.iterations if settings.distance or settings.orientation else 0
+    def __init__(self, features: QueryFeatures, sketch: Array, settings: Settings) -> None:
+        self.features, self.sketch, self.settings = features, sketch, settings
         self.scorer = Scorer.of(replace(features, scan_shift=0.0), ScanSettings(neighbourhood=settings.neighbourhood))
         self.letters = encode(features.sequence)
-        weights = tuning.distance * settings.distance, tuning.orientation * settings.orientation
+        self.blosum = blosum62()[self.letters].astype(np.float32)
+        weights = DISTANCE_WEIGHT * settings.distance, ORIENTATION_WEIGHT * settings.orientation
         self.unit = np.float32(max(*weights, 1e-9) / _PER_NAT)
-        self.tables, self.offsets, self.far = self._tables(*(weight / self.unit for weight in weights))
+        self.tables, self.offsets, self.far = self._tables(*(float(weight / self.unit) for weight in weights))
 
     def _tables(self, by_distance: float, by_angle: float) -> tuple[Array, Array, Array]:
         """`mean_field.field`'s tables, relative to the last distance bin, and that bin's own (L, L) scores."""
-        features, length, near = self.features, len(self.features), bins_below(self.tuning.reach)
+        pairs, length, near = self.features.pairs, len(self.features), bins_below(REACH)
         offsets = np.cumsum([0, near, *(part.stop - part.start for part in (OMEGAS, THETAS, PHIS, THETAS, PHIS))])
         tables = np.zeros((length, offsets[-1], -(-length // mean_field.ROW_STEP) * mean_field.ROW_STEP), np.int8)
-        far, background, doubt = np.zeros((length, length), np.float32), np.exp(features.background), self.tuning.doubt
+        far, background = np.zeros((length, length), np.float32), np.exp(self.features.background)
         longest = len(background) // 2
 
         def gather(values: Array, back: Array) -> Array:
             last = values[:, near : DISTANCES.stop].sum(axis=1, keepdims=True)
             return np.concatenate([last, values[:, :near], values[:, OMEGAS.start :], back[:, THETAS.start :]], axis=1)
 
-        expected = (1 - doubt) / gather(background, background[::-1])
+        expected = (1 - DOUBT) / gather(background, background[::-1])
         weights = np.where(np.arange(expected.shape[1]) <= near, by_distance, by_angle).astype(np.float32)
         for k in range(length):
             apart = np.arange(length) - k
-            predicted = gather(probabilities(features.pairs[k]), probabilities(features.pairs[:, k]))
-            scores = np.log(predicted * expected[apart.clip(-longest, longest) + longest] + doubt) * weights
-            scores[np.abs(apart) < self.tuning.separation] = 0
+            predicted = gather(probabilities(pairs[k]), probabilities(pairs[:, k]))
+            scores = np.log(predicted * expected[apart.clip(-longest, longest) + longest] + DOUBT) * weights
+            scores[np.abs(apart) < LEAST_SEPARATION] = 0
             scores[:, 1 : near + 1] -= scores[:, :1]
             far[k], tables[k, :, :length] = scores[:, 0], np.rint(scores[:, 1:]).clip(-127, 127).T
         return tables, offsets[:-1], far
 
     def geometry(self, neighbours: Contacts, anchors: Array, weights: Array) -> Array:
         """(query, template): each pair's weighted log-odds with the anchors."""
-        oriented = bins_below(self.tuning.oriented)
-        near = mean_field.field(self.tables, self.offsets, oriented, neighbours, anchors, weights)[:, : len(self.far)]
+        near = mean_field.field(self.tables, self.offsets, bins_below(ORIENTED), neighbours, anchors, weights)
         aligned = np.bincount(anchors[:, 0], weights, len(self.far)).astype(np.float32)
-        return np.multiply((near + aligned @ self.far).T, self.unit, order="C")
+        return np.multiply((near[:, : len(self.far)] + aligned @ self.far).T, self.unit, order="C")
 
     def posterior(self, chain: Chain, features: TemplateFeatures) -> Posterior:
         """Iterate from the residue scores alone."""
-        tuning, letters, states = self.tuning, encode(chain.sequence), features.states
-        residue_scores = self.scorer.matrix(features, letters)
-        first_total, probability, _ = posterior(residue_scores, states, self.features.opening, self.features.extend)
-        neighbours = contacts(chain.backbone, tuning.reach)
-        base, opening = tuning.residues * residue_scores + np.float32(tuning.shift), tuning.opening * self.features.opening
+        letters, states, extend = encode(chain.sequence), features.states, self.features.extend
+        residue_scores, blosum = self.scorer.matrix(features, letters), self.blosum[:, letters]
+        closeness, neighbours = _closeness(self.letters, letters, blosum), contacts(chain.backbone, REACH)
+        base = _RESIDUE_WEIGHT * residue_scores + _SHIFT + closeness * blosum
+        opening, extend = (1 + closeness) * self.features.opening, extend + closeness / 2
+        first_total, probability, _ = posterior(base - _SHIFT, states, opening, extend)
         log_total, geometry = first_total, np.zeros_like(base)
-        for done in range(self.iterations):
-            latest = self.geometry(neighbours, *mean_field.anchors_of(probability, tuning.least_anchor))
-            geometry = latest + np.float32(tuning.damping) * (geometry - latest) if done else latest
-            log_total, probability, _ = posterior(base + geometry, states, opening, self.features.extend)
-        return Posterior(probability, residue_scores, geometry, (first_total, log_total), neighbours)
+        for done in range(self.settings.iterations if self.settings.uses_geometry else 0):
+            latest = self.geometry(neighbours, *mean_field.anchors_of(probability, _LEAST_ANCHOR))
+            geometry = latest + _DAMPING * (geometry - latest) if done else latest
+            log_total, probability, _ = posterior(base + geometry, states, opening, extend)
+        return Posterior(probability, residue_scores, geometry, (first_total, log_total), neighbours, closeness)
 
-    def decode(self, result: Posterior, states: Array) -> Array:
-        """The pairs of the alignment that expects to get most of them right."""
-        opening = np.full((len(self.far), 3), self.tuning.gap, np.float32)
-        scores = result.probability - np.float32(self.tuning.least_pair)
-        return best_alignment(scores, states, Gaps(opening, opening, 0.0), local=True)[1]
+    def decode(self, chain: Chain, result: Posterior) -> tuple[float, Array]:
+        """The log partition function, and the alignment of the pairs that are likely or that lie near the sketch."""
+        likely = np.sqrt(result.probability) - 0.01
+        pairs, pull = _local(likely, 0.1, 0)[1], 2 * self.settings.superposition * (1 - result.closeness)
+        if pull > 0 and len(pairs) >= 3:
+            trace, scale = chain.trace.astype(float), max(superpose.tm_scale(len(pairs)), 2.5)
+            moving, fixed = trace[pairs[:, 1]], self.sketch[pairs[:, 0]]
+            squares = superpose.search(moving, fixed, scale, False)[2]
+            rotation, shift = superpose.superpose(moving, fixed, (1 + squares / scale**2) ** -2)
+            near = 1 / (1 + cdist(self.sketch, trace @ rotation + shift, "sqeuclidean") / scale**2)
+            pairs = _local(likely + pull * (near - 0.05), 0.2, 0)[1]
+        return result.log_totals[1], pairs
+
+    def align(self, chain: Chain, features: TemplateFeatures) -> tuple[float, Array]:
+        """The raw score and the pairs."""
+        return self.decode(chain, self.posterior(chain, features))

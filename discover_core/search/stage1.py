@@ -18,6 +18,7 @@ from discover_core.geometry import Array
 from discover_core.kernels import scan
 from discover_core.kernels.align import Gaps, best_alignment
 from discover_core.library.index import Library
+from discover_core.records import Chain
 from discover_core.search.blocks import Chunks, Recurrence, best_scores, column_ranges
 from discover_core.settings import ScanSettings
 
@@ -86,11 +87,15 @@ class Scorer:
     def matrix(self, features: TemplateFeatures, letters: Array) -> Array:
         """(query, template) float32: the score of every pair with one template."""
         parts = self.chunks(features, letters, np.zeros(1, np.int64), np.array([len(letters)]))
-        return np.concatenate([scores[:, :, 0] for scores, _ in parts], axis=1, dtype=np.float32) * np.float32(self.unit)
+        return np.concatenate([scores[:, :, 0] for scores, _ in parts], axis=1, dtype=np.float32) * np.float32(
+            self.unit
+        )
 
-    def align(self, features: TemplateFeatures, letters: Array) -> tuple[float, Array]:
+    def align(self, chain: Chain, features: TemplateFeatures) -> tuple[float, Array]:
         """The raw score and the pairs of stage 1's alignment."""
-        return best_alignment(self.matrix(features, letters), features.states, self.gaps, local=self.learned)
+        return best_alignment(
+            self.matrix(features, encode(chain.sequence)), features.states, self.gaps, local=self.learned
+        )
 
     def scan(self, library: Library, templates: Array, threads: int = 1) -> Array:
         """Each template's score: the local score with learned vectors, and Eq 5's S' with Eq 2's."""
@@ -132,7 +137,9 @@ def _equation_2_terms(features: QueryFeatures, s: ScanSettings) -> _Terms:
     by_frequency = s.structure_profile * packing.log_odds(features.profile) / packing.FRACTION_SCALE
     same_state = np.eye(3)[features.secondary.argmax(axis=1)]
     states = s.secondary * (2 * same_state - 1) + s.shift + s.accessibility + s.phi + s.psi
-    costs = 2 * np.array([s.accessibility / packing.FRACTION_SCALE, s.phi / packing.TURN_SCALE, s.psi / packing.TURN_SCALE])
+    costs = 2 * np.array(
+        [s.accessibility / packing.FRACTION_SCALE, s.phi / packing.TURN_SCALE, s.psi / packing.TURN_SCALE]
+    )
     opening = np.where(same_state * (np.arange(3) != COIL) * s.secondary > 0, _FORBIDDEN, s.gap_open)
     letters = s.hydrophobic * _match_table()[encode(features.sequence)]
     return np.column_stack([by_log_odds, by_frequency]), letters, states, costs, Gaps(opening, opening, s.gap_extend)
@@ -147,7 +154,9 @@ class Shortlist(NamedTuple):
     """How many templates were scored."""
 
 
-def shortlist(features: QueryFeatures, library: Library, allowed: Array, settings: ScanSettings, threads: int = 1) -> Shortlist:
+def shortlist(
+    features: QueryFeatures, library: Library, allowed: Array, settings: ScanSettings, threads: int = 1
+) -> Shortlist:
     """The best of the allowed templates. Ties go to the one that entered the library first."""
     scores = Scorer.of(features, settings).scan(library, allowed, threads)
     best = np.argsort(-scores, kind="stable")[: settings.shortlist]

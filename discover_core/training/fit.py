@@ -42,7 +42,9 @@ def fit(
     inner = {name for name, value in trained.items() if value.ndim == 2 and ("blocks" in name or "messages" in name)}
     optimisers = [
         torch.optim.Muon([trained[n] for n in sorted(inner)], rate, decay, 0.9, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW([v for n, v in trained.items() if n not in inner and v.ndim == 2], rate / 3, weight_decay=decay, fused=True),
+        torch.optim.AdamW(
+            [v for n, v in trained.items() if n not in inner and v.ndim == 2], rate / 3, weight_decay=decay, fused=True
+        ),
         torch.optim.AdamW([v for v in trained.values() if v.ndim < 2], rate / 2, weight_decay=0, fused=True),
     ]
     peaks = [optimiser.param_groups[0]["lr"] for optimiser in optimisers]

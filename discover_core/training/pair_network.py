@@ -36,7 +36,9 @@ def count_background(domains: list[Domain]) -> Tensor:
         index = np.arange(len(domain.chain))
         separation = np.clip(index - index[:, None], -LONGEST_SEPARATION, LONGEST_SEPARATION) + LONGEST_SEPARATION
         for table, bins in zip(counts, true_bins(domain.chain.backbone), strict=True):
-            table += np.bincount((separation * table.shape[1] + bins)[bins >= 0], minlength=table.size).reshape(table.shape)
+            table += np.bincount((separation * table.shape[1] + bins)[bins >= 0], minlength=table.size).reshape(
+                table.shape
+            )
     return torch.from_numpy(np.concatenate([np.log(table / table.sum(1, keepdims=True)) for table in counts], axis=1))
 
 

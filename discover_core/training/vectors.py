@@ -48,7 +48,7 @@ class _LogPartition(torch.autograd.Function):
         return torch.tensor(log_total, dtype=torch.float32)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         return (*(upstream * gradient for gradient in ctx.gradients), None)
 
 
@@ -57,7 +57,7 @@ def alignment_loss(scores: Tensor, opening: Tensor, extend: Tensor, states: Arra
     skipped = np.diff(pairs, axis=0).sum(axis=1) - 2
     i, j = pairs[:-1][skipped > 0].T
     gaps = opening[i, states[j].astype(int)].sum() + extend * int((skipped[skipped > 0] - 1).sum())
-    log_total: Tensor = _LogPartition.apply(scores, opening, extend, states)  # type: ignore[no-untyped-call]
+    log_total: Tensor = _LogPartition.apply(scores, opening, extend, states)
     return log_total - scores[pairs[:, 0], pairs[:, 1]].sum() + gaps
 
 
@@ -77,10 +77,13 @@ class _Example:
 def _example(domain: Domain) -> _Example:
     letters = encode(domain.chain.sequence)
     profile, structure = (
-        (domain.truth[key] + 1e-6) / (domain.truth[key] + 1e-6).sum(1, keepdims=True) for key in ("profile", "structure_profile")
+        (domain.truth[key] + 1e-6) / (domain.truth[key] + 1e-6).sum(1, keepdims=True)
+        for key in ("profile", "structure_profile")
     )
     area = np.minimum(domain.truth["area"] / LARGEST_AREA[letters], 1).astype(np.float32)
-    return _Example(letters, states_of(domain.chain), geometry.torsions(domain.chain.backbone), profile, structure, area)
+    return _Example(
+        letters, states_of(domain.chain), geometry.torsions(domain.chain.backbone), profile, structure, area
+    )
 
 
 def _disguise(domain: Domain, random: np.random.Generator) -> tuple[Array, tuple[Array, Array, Array]]:
@@ -90,15 +93,6 @@ def _disguise(domain: Domain, random: np.random.Generator) -> tuple[Array, tuple
     letters = np.where(random.random(len(chain)) < random.choice([0, 0.3, 0.7, 1]), drawn, example.letters)
     shaken = chain.backbone + random.normal(0, random.choice([0, 0.15, 0.3]), (len(chain), 1, 3)).astype(np.float32)
     return letters, graph(letters, shaken, chain.positions, example.states, example.torsions, NEIGHBOURS)
-
-
-def _torsion_targets(torsions: Array) -> Array:
-    """Each (phi, psi) as a narrow bump on the grid; zeros where an angle is missing."""
-    centres = (np.arange(TORSION_BINS, dtype=np.float32) + 0.5) * (2 * np.pi / TORSION_BINS) - np.pi
-    bumps = np.exp(60 * (np.cos(torsions[:, :, None] - centres) - 1))
-    bumps = np.nan_to_num(bumps / bumps.sum(2, keepdims=True))
-    bumps[bumps < 1e-4] = 0
-    return (bumps[:, 0, :, None] * bumps[:, 1, None, :]).reshape(len(torsions), -1)
 
 
 class _Batch:
@@ -137,20 +131,15 @@ class _Networks(nn.Module):
 
 def _label_losses(batch: _Batch, queries: ResidueOutputs, templates: TemplateOutputs) -> Losses:
     profile, area = batch.truth("profile"), batch.truth("accessibility")
-    torsions = torch.from_numpy(_torsion_targets(batch.truth("torsions").numpy()))
+    torsions = torch.from_numpy(geometry.bumps(batch.truth("torsions").numpy(), TORSION_BINS, 60)).flatten(1)
+    entropy, error = functional.cross_entropy, functional.l1_loss
+    profiles = entropy(queries.profile, profile) + entropy(templates.profile, profile)
     return {
-        "profiles": 0.3 * sum(
-            functional.cross_entropy(logits, truth)
-            for logits, truth in (
-                (queries.profile, profile),
-                (templates.profile, profile),
-                (templates.structure_profile, batch.truth("structure_profile")),
-            )
-        ),
-        "secondary": 0.3 * functional.cross_entropy(queries.secondary, batch.truth("states").long()),
-        "torsions": 0.3 * functional.cross_entropy(queries.torsions, torsions),
-        "accessibility": functional.l1_loss(queries.accessibility, area) + functional.l1_loss(templates.accessibility, area),
-    }  # fmt: skip
+        "profiles": 0.3 * (profiles + entropy(templates.structure_profile, batch.truth("structure_profile"))),
+        "secondary": 0.3 * entropy(queries.secondary, batch.truth("states").long()),
+        "torsions": 0.3 * entropy(queries.torsions, torsions),
+        "accessibility": error(queries.accessibility, area) + error(templates.accessibility, area),
+    }
 
 
 def _ranking_loss(networks: _Networks, batch: _Batch, queries: ResidueOutputs, columns: Tensor) -> Tensor:

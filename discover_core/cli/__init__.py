@@ -1,0 +1,49 @@
+"""The `discover` command."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from discover_core import __version__
+from discover_core.cli import commands, stages
+from discover_core.errors import DiscoverError
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Every command and option."""
+    parser = argparse.ArgumentParser(
+        prog="discover", description="Protein threading: from a sequence to its fold, alignments and a model."
+    )
+    parser.add_argument("--version", action="version", version=f"DisCovER {__version__}")
+    group = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands.register(group)
+    stages.register(group)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. Messages go to standard error."""
+    arguments = make_parser().parse_args(argv)
+    handler, log = logging.StreamHandler(), logging.getLogger("discover_core")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        return int(arguments.run(arguments) or 0)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except DiscoverError as error:
+        log.error("discover: %s", error)
+    except OSError as error:
+        log.error("discover: %s", f"{error.filename}: {error.strerror}" if error.filename else error)
+    except MemoryError:
+        log.error("discover: out of memory. Try fewer --threads, or shorter queries.")
+    except KeyboardInterrupt:
+        log.error("discover: interrupted")
+        return 128 + signal.SIGINT
+    finally:
+        log.removeHandler(handler)
+    return 1

@@ -1,0 +1,83 @@
+"""How close a model is to the native structure."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from discover_core.alphabet import UNKNOWN, encode
+from discover_core.geometry import Array
+from discover_core.kernels import superpose
+from discover_core.kernels.align import Gaps, best_alignment
+from discover_core.records import Alignment, Chain
+
+
+class Scores(NamedTuple):
+    """All on CA atoms. Shares are of the native's residues, so what a model lacks counts against it."""
+
+    tm_score: float
+    gdt_ts: float
+    lddt: float
+    rmsd: float
+    paired: int
+    identical: int
+    native_length: int
+
+
+def pair_residues(sequence: str, chain: Chain, positions: Array | None = None) -> Alignment:
+    """The same residues in a sequence and in a chain, either of which may lack stretches of the other.
+
+    A gap is cheap at a chain break, which settles the side of it that an ambiguous letter belongs to.
+    `positions` shows the sequence's own breaks.
+    """
+    own, other = encode(sequence)[:, None], encode(chain.sequence)
+    scores = np.where((own == UNKNOWN) | (other == UNKNOWN), 0.5, np.where(own == other, 2, -2))
+    breaks = np.diff(chain.positions, append=0) > 1
+    own_breaks = np.diff(np.arange(len(sequence)) if positions is None else positions, append=0) > 1
+    skip_own = np.tile([6, 1, 0], (len(sequence), 1))
+    skip_other = np.repeat(np.where(own_breaks, 1, 6)[:, None], 3, axis=1)
+    pairs = best_alignment(scores, breaks.astype(np.uint8), Gaps(skip_own, skip_other, 2**-7), local=False)[1]
+    return Alignment(sequence, chain.sequence, pairs)
+
+
+def tm_score(model: Array, native: Array, length: int, *, thorough: bool = True) -> float:
+    """Of paired (n, 3) points, by this length."""
+    return superpose.search(model.astype(float), native.astype(float), superpose.tm_scale(length), thorough)[0] / length
+
+
+def lddt(model: Array, native: Array) -> tuple[float, Array]:
+    """Overall and by residue, of (L, 3) points with NaN where the model has none (Mariani et al. 2013)."""
+    a, b = KDTree(native).query_pairs(15, output_type="ndarray").T
+    errors = np.abs(np.linalg.norm(model[a] - model[b], axis=1) - np.linalg.norm(native[a] - native[b], axis=1))
+    kept = np.tile((errors[:, None] < [0.5, 1, 2, 4]).mean(axis=1), 2)
+    counts = np.bincount(np.r_[a, b], minlength=len(native))
+    return float(kept.sum() / max(len(kept), 1)), np.bincount(np.r_[a, b], kept, len(native)) / np.maximum(counts, 1)
+
+
+def compare(model: Chain, native: Chain) -> Scores:
+    """Score a model whatever the two are numbered like."""
+    alignment = pair_residues(model.sequence, native, model.positions)
+    i, j = alignment.pairs.T
+    if not len(i):
+        return Scores(0.0, 0.0, 0.0, 0.0, 0, 0, len(native))
+    moving, fixed = model.trace[i].astype(float), native.trace[j].astype(float)
+    total, within, _ = superpose.search(moving, fixed, superpose.tm_scale(len(native)), True)
+    rotation, shift = superpose.superpose(moving, fixed, np.ones(len(i)))
+    placed = np.full((len(native), 3), np.nan)
+    placed[j] = moving
+    return Scores(
+        tm_score=total / len(native),
+        gdt_ts=float(within.mean()) / len(native),
+        lddt=lddt(placed, native.trace)[0],
+        rmsd=float(np.sqrt(((moving @ rotation + shift - fixed) ** 2).sum(axis=1).mean())),
+        paired=len(i),
+        identical=int(alignment.identical.sum()),
+        native_length=len(native),
+    )
+
+
+def threading_tm(alignment: Alignment, template: Chain, native: Chain) -> float:
+    """The TM-score of the template's CA atoms copied through the alignment, by the native's length."""
+    in_native = pair_residues(alignment.query, native).pairs
+    _, a, b = np.intersect1d(alignment.pairs[:, 0], in_native[:, 0], return_indices=True)
+    return tm_score(template.trace[alignment.pairs[a, 1]], native.trace[in_native[b, 1]], len(native))

@@ -1,0 +1,91 @@
+"""The tables that a run writes. Positions count from 1."""
+
+from collections.abc import Iterator, Sequence
+
+from discover_core.formats.model import format_ranges
+from discover_core.formats.tables import as_text, format_table
+from discover_core.records import Hit, Result
+
+# fmt: off
+SUMMARY_COLUMNS = (
+    "query", "status", "template", "probability", "evalue", "expected_tm", "model_confidence", "length",
+    "untemplated", "folder", "message",
+)
+HIT_COLUMNS = (
+    "rank", "template", "score", "probability", "evalue", "identity", "query_start", "query_end", "template_start",
+    "template_end", "query_coverage", "template_coverage", "z_without_geometry", "z_with_geometry", "expected_tm",
+    "query_row", "template_row",
+)
+RESIDUE_COLUMNS = (
+    "rank", "template", "query_position", "query_residue", "template_position", "template_residue", "author_chain",
+    "author_number", "insertion_code", "reliability",
+)
+# fmt: on
+
+_MESSAGES = {
+    "no confident hit": "nothing in the library is likely to have this fold",
+    "no template": "every template is excluded",
+}
+
+
+def _verdict(hit: Hit) -> dict[str, object]:
+    return {
+        "template": as_text(hit.template.name),
+        "probability": f"{hit.probability:.3f}",
+        "evalue": f"{hit.evalue:.2g}",
+        "expected_tm": f"{hit.expected_tm:.3f}",
+    }
+
+
+def summary_row(result: Result, folder: str) -> dict[str, object]:
+    """A query's row of summary.tsv."""
+    row: dict[str, object] = {"query": as_text(result.query.name), "status": result.status}
+    row["message"] = as_text(" ".join(result.error.split()) or _MESSAGES.get(result.status, ""))
+    if not result.query.problem:
+        row |= {"length": len(result.query.sequence), "folder": folder}
+    if result.hits:
+        row |= _verdict(result.hits[0])
+    if result.model:
+        row |= {
+            "model_confidence": f"{result.model.confidence.mean():.1f}",
+            "untemplated": format_ranges(result.model.untemplated),
+        }
+    return row
+
+
+def _hit_row(rank: int, hit: Hit) -> dict[str, object]:
+    alignment, row = hit.alignment, _verdict(hit)
+    row |= {name: f"{getattr(hit, name) + 0.0:.3f}" for name in ("score", "z_without_geometry", "z_with_geometry")}
+    for side, indices, gapped in zip(("query", "template"), alignment.pairs.T, alignment.rows(), strict=True):
+        row |= {f"{side}_row": gapped, f"{side}_coverage": f"{len(indices) / len(getattr(alignment, side)):.3f}"}
+        if len(indices):
+            row |= {f"{side}_start": indices[0] + 1, f"{side}_end": indices[-1] + 1}
+    return row | {"rank": rank, "identity": f"{alignment.identity:.3f}"}
+
+
+def format_hits(hits: Sequence[Hit]) -> str:
+    """hits.tsv."""
+    return format_table(HIT_COLUMNS, (_hit_row(rank, hit) for rank, hit in enumerate(hits, 1)))
+
+
+def _residue_rows(hits: Sequence[Hit]) -> Iterator[dict[str, object]]:
+    for rank, hit in enumerate(hits, 1):
+        chain, query = hit.template, hit.alignment.query
+        for (i, j), reliability in zip(hit.alignment.pairs.tolist(), hit.reliability.tolist(), strict=True):
+            author = (as_text(chain.chain_id), chain.numbers[j], as_text(chain.insertion_codes[j].strip()))
+            values = (
+                rank,
+                as_text(chain.name),
+                i + 1,
+                query[i],
+                j + 1,
+                chain.sequence[j],
+                *author,
+                f"{reliability:.2f}",
+            )
+            yield dict(zip(RESIDUE_COLUMNS, values, strict=True))
+
+
+def format_residues(hits: Sequence[Hit]) -> str:
+    """residues.tsv: every aligned pair of every hit."""
+    return format_table(RESIDUE_COLUMNS, _residue_rows(hits))

@@ -1,0 +1,132 @@
+"""The built-in builder: the fold, then the backbone, then every heavy atom, each minimised under the restraints."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from discover_core import geometry
+from discover_core.chemistry import CB
+from discover_core.features.query import QueryFeatures
+from discover_core.geometry import CA, Array, C, N, O
+from discover_core.kernels.superpose import superpose
+from discover_core.modelling import potentials
+from discover_core.modelling.confidence import as_model
+from discover_core.modelling.fold import fold
+from discover_core.modelling.molecule import Molecule, ideal_chain
+from discover_core.modelling.restraints import Restraints
+from discover_core.modelling.side_chains import add_side_chains, conserved_chi, disulphides
+from discover_core.modelling.terms import Energy, pull
+from discover_core.records import Model
+
+_PHI_PSI = ((0, C), (1, N), (1, CA), (1, C), (2, N))
+
+
+def _lay_along(ideal: Array, points: Array) -> Array:
+    """Each residue of the ideal chain, moved with its neighbours onto the fold's CB atoms."""
+    atoms, beta = np.empty_like(ideal), np.ascontiguousarray(ideal[:, CB])
+    for at in range(len(ideal)):
+        window = slice(max(at - 3, 0), at + 4)
+        rotation, shift = superpose(beta[window], points[window], 0.6 ** np.abs(np.arange(len(ideal))[window] - at))
+        atoms[at] = ideal[at] @ rotation + shift
+    return atoms
+
+
+def _hydrogen_bonds(molecule: Molecule, atoms: Array) -> tuple[Array, Array]:
+    """Springs that straighten the backbone hydrogen bonds that have nearly formed."""
+    outward = geometry.unit(atoms[:-1, C] - atoms[:-1, O])
+    wanted, oxygens = atoms[1:, N] + 2.9 * outward, atoms[:, O]
+    distance, acceptor = KDTree(oxygens).query(wanted)
+    donor = np.arange(1, len(atoms))
+    facing = (geometry.unit(atoms[acceptor, C] - oxygens[acceptor]) * outward).sum(axis=1) > 0.2
+    keep = (distance < 2.0) & facing & (np.abs(donor - acceptor) > 2) & (np.array(list(molecule.sequence[1:])) != "P")
+    donor, oxygen = donor[keep], molecule.index[acceptor[keep], O]
+    ends = [molecule.index[donor, N], molecule.index[donor, CA], molecule.index[donor - 1, C]]
+    return np.column_stack([np.concatenate(ends), np.tile(oxygen, 3)]), np.repeat(
+        [[2.95, 3], [3.85, 1], [3.85, 1]], len(donor), axis=0
+    )
+
+
+class _Build:
+    def __init__(self, restraints: Restraints) -> None:
+        self.restraints = restraints
+        self.backbone = potentials.backbone_preferences(restraints)
+        self.pairs, self.tables = potentials.distance_tables(restraints)
+        self.orientations = (
+            potentials.orientation_terms(restraints, restraints.prediction) if restraints.prediction else []
+        )
+        self.grip = restraints.sources[0].grip if restraints.sources else 0.0
+
+    def energy(self, molecule: Molecule, stiffness: float, repulsion: float) -> Energy:
+        """Stereochemistry and the restraints between residues."""
+        energy = molecule.stereochemistry(stiffness, repulsion)
+        energy.add("table", molecule.index[self.pairs, CB], self.tables)
+        for kind, residues, slots, coefficients in self.orientations:
+            energy.add(kind, molecule.index[residues, slots], coefficients)
+        if self.grip:
+            held, anchors = potentials.anchors(self.restraints.sources[0])
+            energy.add("anchor", molecule.index[held, :4], anchors.reshape(-1, 5))
+        return energy
+
+    def pull_torsions(self, energy: Energy, molecule: Molecule, torsions: Array, strength: Array) -> None:
+        """Draw phi and psi towards these, over any barrier."""
+        energy.add("torsion", molecule.along_chain(*_PHI_PSI[:4]), pull(torsions[1:, 0], strength[1:]))
+        energy.add(
+            "torsion", molecule.along_chain((0, N), (0, CA), (0, C), (1, N)), pull(torsions[:-1, 1], strength[:-1])
+        )
+
+    def rescue(self, energy: Energy, molecule: Molecule, atoms: Array) -> None:
+        """Draw residues that are stuck in rare conformations to the nearest good one."""
+        torsions, centres = np.nan_to_num(geometry.torsions(atoms)), geometry.bin_centres(potentials.MAP_BINS)
+        away = 1 - np.cos(torsions[:, :, None] - centres)
+        cost = (self.backbone.maps + 6 * (away[:, 0, :, None] + away[:, 1, None, :])).reshape(len(atoms), -1)
+        stuck = self.backbone.walls[np.arange(len(atoms)), *away.argmin(axis=2).T] > 0.5
+        stuck[[0, -1]] = False
+        self.pull_torsions(
+            energy, molecule, centres[np.stack(np.divmod(cost.argmin(axis=1), len(centres)), axis=1)], 25.0 * stuck
+        )
+
+    def main_chain(self, random: np.random.Generator) -> Array:
+        """(L, 14, 3) with N, CA, C, O and CB."""
+        sequence, backbone = self.restraints.sequence, self.backbone
+        ideal = ideal_chain(sequence, backbone.torsions, backbone.cis)
+        points = fold(
+            self.restraints, (self.pairs, self.tables), np.ascontiguousarray(ideal[:, CB]), backbone.certainty, random
+        )
+        molecule, atoms = Molecule(sequence, backbone.cis, side_chains=False), _lay_along(ideal, points)
+
+        energy = self.energy(molecule, 0.05, 0.5)
+        self.pull_torsions(energy, molecule, backbone.torsions, 1 + 6 * backbone.certainty**2)
+        atoms = molecule.unflatten(energy.minimise(molecule.flatten(atoms), 150)[0])
+
+        energy = self.energy(molecule, 0.25, 4)
+        energy.radii += 0.25 * (molecule.polarity == 0)  # Room for the side chains and hydrogens.
+        energy.add("map", molecule.along_chain(*_PHI_PSI), backbone.maps[1:-1])
+        self.rescue(energy, molecule, atoms)
+        return molecule.unflatten(energy.minimise(molecule.flatten(atoms), 150)[0])
+
+    def all_atoms(self, atoms: Array) -> Array:
+        """(L, 14, 3) with side chains."""
+        molecule = Molecule(self.restraints.sequence, self.backbone.cis, side_chains=True)
+        atoms = add_side_chains(molecule, atoms, conserved_chi(self.restraints), keep=self.grip == 1)
+        energy, points = self.energy(molecule, 1, 15), molecule.flatten(atoms)
+        energy.add("map", molecule.along_chain(*_PHI_PSI), self.backbone.maps[1:-1])
+        energy.add("spring", *_hydrogen_bonds(molecule, atoms))
+        chi = molecule.within_residues("chi")
+        energy.add("torsion", chi, pull(geometry.dihedral(*points[chi.T]), 6))
+        bridges = disulphides(molecule.sequence, atoms)
+        for slots, spring in (((CB + 1, CB + 1), (1.95, 100)), ((CB, CB + 1), (3.0, 30)), ((CB + 1, CB), (3.0, 30))):
+            energy.add("spring", molecule.index[bridges, slots], np.tile(spring, (len(bridges), 1)))
+        self.rescue(energy, molecule, atoms)
+        atoms = molecule.unflatten(energy.minimise(points, 250)[0])
+        atoms[molecule.radii == 0] = np.nan
+        return atoms
+
+
+def build(restraints: Restraints, seed: int = 0) -> Model:
+    """A model of every residue. The same restraints and seed give the same model."""
+    builder = _Build(restraints)
+    return as_model(restraints, builder.all_atoms(builder.main_chain(np.random.default_rng(seed))))
+
+
+def sketch(features: QueryFeatures) -> Array:
+    """(L, 3): the CA atoms of a fold built from the predictions alone, for stage 2 to compare templates with."""
+    return _Build(Restraints(features.sequence, (), features)).main_chain(np.random.default_rng(0))[:, CA]

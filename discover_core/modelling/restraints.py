@@ -1,0 +1,73 @@
+"""What a model is built from. Both builders take the same restraints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discover_core.features.query import QueryFeatures
+from discover_core.geometry import Array
+from discover_core.kernels.superpose import tm_scale
+from discover_core.records import Alignment, Chain, Hit
+
+MOST_TEMPLATES = 5
+_CLOSE, _REMOTE = 0.45, 0.25
+"""Identities above which a template overrules the prediction, and below which it has no special say."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One template, and how far to believe it."""
+
+    chain: Chain
+    alignment: Alignment
+    trust: Array
+    """(n,) from 0 to 1, for each aligned pair."""
+    error: float
+    """How far its residues are expected to lie from the query's, in ångströms."""
+    grip: float
+    """From 0 to 1: how firmly the model's atoms are held to this template's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Restraints:
+    """A sequence, its templates with the main one first, and its predictions unless the protocol is template only."""
+
+    sequence: str
+    sources: tuple[Source, ...]
+    prediction: QueryFeatures | None
+
+    def untemplated(self) -> Array:
+        """The residues that no template covers."""
+        covered = [i for source in self.sources for i in source.alignment.pairs[:, 0]]
+        return np.setdiff1d(np.arange(len(self.sequence)), covered)
+
+
+def _source(hit: Hit, weight: float, held: bool) -> Source:
+    length, count = len(hit.alignment.query), len(hit.reliability)
+    quality = float(np.clip(hit.expected_tm * length / count, 0.1, 0.99))
+    error = float(np.clip(tm_scale(length) * np.sqrt(1 / quality - 1), 0.7, 6))
+    identity = hit.alignment.identical @ hit.reliability / (hit.reliability.sum() + 10)
+    grip = float(np.clip((identity - _REMOTE) / (_CLOSE - _REMOTE), 0, 1))
+    return Source(hit.template, hit.alignment, weight * hit.reliability, error, 1.0 if held else grip)
+
+
+def from_hits(sequence: str, hits: Sequence[Hit], prediction: QueryFeatures | None) -> Restraints:
+    """The best hit, hits that are nearly as good, and likely hits to parts of the query that those leave out."""
+    hits = [hit for hit in hits if len(hit.reliability) >= 3]
+    sources: list[Source] = []
+    covered = np.zeros(len(sequence), dtype=bool)
+    for hit in hits:
+        residues = hit.alignment.pairs[:, 0]
+        weight = float(np.exp(min(hit.expected_tm - hits[0].expected_tm, 0) / 0.08))
+        adds_domain = hit.probability > 0.5 and hit.reliability[~covered[residues]].sum() > 25
+        seconds = weight > 0.3 and len(sources) < MOST_TEMPLATES and not (sources and sources[0].grip == 1)
+        if not sources or adds_domain or seconds:
+            sources.append(_source(hit, 1.0 if adds_domain else weight, held=False))
+            covered[residues] = True
+    return Restraints(sequence, tuple(sources), prediction)
+
+
+def held_to(chain: Chain, alignment: Alignment, prediction: QueryFeatures | None) -> Restraints:
+    """Keep one chosen conformation. The prediction only places what the template does not cover."""
+    return Restraints(alignment.query, (Source(chain, alignment, np.ones(len(alignment.pairs)), 0.7, 1.0),), prediction)

@@ -1,0 +1,1 @@
+"""The stages one at a time, over files, for Snakemake."""

@@ -1,0 +1,113 @@
+"""The steps that lead from a folder of labelled structures to a folder of weights."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.numpy import save_file
+
+from discover_core.evaluation.decoys import KINDS, make_decoy
+from discover_core.features import weights
+from discover_core.features.hardware import serial_libraries
+from discover_core.features.language_model import Embedding, LanguageModel
+from discover_core.features.networks import TemplateNetwork
+from discover_core.features.predict import QueryHeads
+from discover_core.formats.files import staged
+from discover_core.library.build import write_library
+from discover_core.library.index import Library
+from discover_core.options import Options
+from discover_core.training import alignments, dataset
+from discover_core.training.judge import Trial, fit_judge, run_trial
+from discover_core.training.pair_network import train_pair_network
+from discover_core.training.ramachandran import count_ramachandran
+from discover_core.training.vectors import train_vectors
+from discover_core.work import each
+
+_QUERIES_PER_DECOY = 5
+
+
+@dataclass
+class Recipe:
+    """Reads `data` and `labels`, caches in `work`, and writes to the options' weights folder. Every step resumes."""
+
+    data: Path
+    labels: Path
+    work: Path
+    options: Options
+
+    def __post_init__(self) -> None:
+        self.models = self.options.models
+        self.own = self.work / self.models.size
+
+    def domains(self, split: str) -> list[dataset.Domain]:
+        """`train` or `valid`."""
+        return dataset.load_domains(self.data, self.labels, self.own / "embeddings", split)
+
+    def run(self, step: str, steps: int) -> None:
+        """One of the methods below."""
+        with serial_libraries():
+            getattr(self, step)(steps)
+
+    def relatives(self, _: int) -> None:
+        """Align the training domains with their relatives."""
+        alignments.align_relatives(self.domains("train"), self.work / "relatives.npz")
+
+    def embed(self, _: int) -> None:
+        """Run the language model over the training and validation domains."""
+        dataset.embed_domains(
+            self.domains("train") + self.domains("valid"), LanguageModel(self.models.name), self.options.threads
+        )
+
+    def vectors(self, steps: int) -> None:
+        """Train the residue network, and the template network too unless the weights folder has one."""
+        domains, existing = self.domains("train"), self.models.file("template")
+        frozen = weights.load(TemplateNetwork(), existing) if existing.exists() else None
+        relatives = alignments.load_relatives(domains, self.work / "relatives.npz")
+        residue, template = train_vectors(domains, relatives, steps, self.own / "vectors.safetensors", frozen)
+        weights.save(residue, self.models.file("residue"))
+        if not frozen:
+            weights.save(template, existing)
+
+    def pairs(self, steps: int) -> None:
+        """Train the pair network."""
+        weights.save(
+            train_pair_network(self.domains("train"), steps, self.own / "pair.safetensors"), self.models.file("pair")
+        )
+
+    def ramachandran(self, _: int) -> None:
+        """Count the builder's torsion tables."""
+        count_ramachandran(self.domains("train"), self.models.weights / "ramachandran.safetensors")
+
+    def trials(self, most: int) -> tuple[list[Trial], list[dataset.Domain]]:
+        """Search the training and validation domains with up to `most` of the latter, then with decoys."""
+        valid = self.domains("valid")
+        domains, folder = self.domains("train") + valid, self.work / "library"
+        if not folder.exists():
+            write_library((domain.chain for domain in domains), folder, self.models, self.options.threads)
+        library, labels = Library(folder, self.models, self.options.threads), [domain.label for domain in domains]
+        language_model = LanguageModel(self.models.name)
+        heads = QueryHeads(self.models, 2 * language_model.width)
+        queries = [valid[at] for at in np.random.default_rng(0).permutation(len(valid))[:most]]
+
+        def trial(at: int) -> Trial:
+            domain = queries[at % len(queries)]
+            if at < len(queries):
+                embedding = Embedding(domain.states(), torch.from_numpy(np.load(domain.cached("attention"))))
+                return run_trial(heads(domain.chain.sequence, embedding), domain, library, labels, at)
+            decoy = make_decoy(domain.chain.sequence, KINDS[at % len(KINDS)], np.random.default_rng(at))
+            return run_trial(heads(decoy, language_model.embed(decoy)), None, library, labels, at)
+
+        count = len(queries) + len(queries) // _QUERIES_PER_DECOY
+        return list(each(trial, range(count), self.options.threads, "Searching")), queries
+
+    def judge(self, most: int) -> None:
+        """Fit the judge."""
+        self.save_judge(*self.trials(most))
+
+    def save_judge(self, trials: list[Trial], queries: list[dataset.Domain]) -> None:
+        """Large folds are held back, and a decoy counts as an average query."""
+        importance = np.ones(len(trials))
+        importance[: len(queries)] = dataset.sampling_weights(queries) * len(queries)
+        with staged(self.models.file("judge")) as draft:
+            save_file({name: np.ascontiguousarray(v) for name, v in fit_judge(trials, importance).items()}, draft)

@@ -1,0 +1,103 @@
+import gzip
+
+import pytest
+
+from discover_core import DiscoverError
+from discover_core.formats.fasta import read_alignment, read_queries
+from discover_core.formats.targets import read_targets
+from discover_core.report.folder import folder_names
+
+
+def read(tmp_path, data, name="q.fasta"):
+    (tmp_path / name).write_bytes(data)
+    return [(query.name, query.sequence, query.problem) for query in read_queries(tmp_path / name)]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b">q\nMKVLAEDFWH\n",
+        b">q some words\r\nmkvla\r\nedfwh\r\n",
+        b">q\rMKVLA\rEDFWH",
+        b"\xef\xbb\xbf\n\n> q\n\n  1 MKVLA EDFWH 10\n\n",
+        b">q caf\xe9\nMKVLAEDFWH*\n",
+        b"; a comment\n>q\nMKV-LA.EDFWH\n",
+        b"MKVLA\nEDFWH\n",
+    ],
+)
+def test_untidy_files_read_as_clean_ones(tmp_path, data):
+    assert read(tmp_path, data) == [("q", "MKVLAEDFWH", "")]
+
+
+def test_gzip_and_rare_letters(tmp_path):
+    assert read(tmp_path, gzip.compress(b"MKXBZJUO"), "q.fa.gz") == [("q", "MKXXXXCK", "")]
+
+
+@pytest.mark.parametrize(
+    ("sequence", "cause"),
+    [
+        ("ATGGCGTTAACGNNT", "DNA"),
+        ("augcguuaacg", "RNA"),
+        ("", "empty"),
+        ("MK", "minimum"),
+        ("MK" * 1001, "2,000"),
+        ("MKV*LAE", "'*' at position 4"),
+    ],
+)
+def test_bad_sequences_name_their_cause(tmp_path, sequence, cause):
+    (_, _, problem), good = read(tmp_path, f">bad\n{sequence}\n>good\nAAAAAAAAAA\n".encode())
+    assert cause in problem
+    assert good == ("good", "AAAAAAAAAA", "")
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(b" \n", "empty"), (">q\nMKVLA".encode("utf-16"), "UTF-8"), (b"My proteins\n>q\nMKVLA", "before the first")],
+)
+def test_bad_files_name_their_cause(tmp_path, data, cause):
+    with pytest.raises(DiscoverError, match=f"q.fasta.*{cause}"):
+        read(tmp_path, data)
+
+
+def test_names_that_share_a_first_word_stay_apart(tmp_path):
+    found = read(tmp_path, b">my protein 1\nMKVLA\n>my protein 2\nMKVLE\n>a\nMKVLA\n>a\nMKVLE\n")
+    assert [name for name, _, _ in found] == ["my protein 1", "my protein 2", "a", "a"]
+    assert ["duplicate" in problem for _, _, problem in found] == [False, False, False, True]
+
+
+def test_folders_are_safe_and_distinct():
+    names = [
+        "a/b",
+        "a|b",
+        "a b",
+        "a_b",
+        "..",
+        ".",
+        "../x",
+        "/etc",
+        "A",
+        "a",
+        "summary.tsv",
+        "NUL",
+        "é" * 300,
+        "-o",
+        ".lock",
+    ]
+    folders = folder_names(names)
+    assert len({folder.casefold() for folder in folders.values()}) == len(names)
+    assert all("/" not in folder and folder[0].isalnum() and len(folder) < 100 for folder in folders.values())
+    assert folders["a_b"] == "a_b"
+    assert folders["summary.tsv"] != "summary.tsv"
+
+
+def test_alignment_file(tmp_path):
+    (tmp_path / "a.fa").write_bytes(b">q\r\nac.d\r\nE\r\n>t\r\nA-KDE\r\n")
+    assert read_alignment(tmp_path / "a.fa").pairs.tolist() == [[0, 0], [2, 2], [3, 3]]
+
+
+def test_target_sheet_from_a_spreadsheet(tmp_path):
+    (tmp_path / "t.csv").write_bytes(
+        b'\xef\xbb\xbfMy targets;;\r\n\r\nTarget;Native;Sequence\r\n1e10;"n.pdb:A";mkvla\r\n;;\r\n'
+    )
+    (target,) = read_targets(tmp_path / "t.csv")
+    assert (target.query.name, target.query.sequence, target.native_file) == ("1e10", "MKVLA", tmp_path / "n.pdb")

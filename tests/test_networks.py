@@ -1,0 +1,88 @@
+from dataclasses import fields, replace
+
+import numpy as np
+import pytest
+import synthetic
+import torch
+from scipy.spatial.transform import Rotation
+
+from discover_core import DiscoverError
+from discover_core.features.catalogue import HUB_NAMES, Models, locate
+from discover_core.features.language_model import LanguageModel
+from discover_core.features.predict import QueryPredictor, TemplateEncoder
+from discover_core.features.query import QueryFeatures
+from discover_core.features.template_graph import states_of
+from discover_core.geometry import beta_carbons
+from discover_core.training.vectors import alignment_loss
+
+UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
+
+
+def test_language_model_equals_transformers():
+    from transformers import AutoTokenizer, EsmModel
+
+    name, sequence = HUB_NAMES["35M"], UBIQUITIN + "X"
+    reference = EsmModel.from_pretrained(name, attn_implementation="eager", add_pooling_layer=False).eval()
+    with torch.no_grad():
+        expected = reference(
+            **AutoTokenizer.from_pretrained(name)(sequence, return_tensors="pt"), output_attentions=True
+        )
+    exact = LanguageModel(str(locate(name, "config.json").parent), exact=True)
+    found, quick = exact.embed(sequence), LanguageModel("35M").embed(sequence)
+    torch.testing.assert_close(
+        found.states[:, 480:].float().cpu(), expected.last_hidden_state[0, 1:-1], atol=0.01, rtol=0.01
+    )
+    maps = torch.cat(expected.attentions, 1)[0, exact.kept.cpu(), 1:-1, 1:-1].permute(1, 2, 0)
+    assert (found.attention.cpu() - 255 * maps**0.25).abs().max() < 1
+    assert torch.cosine_similarity(quick.states.float(), found.states.float()).min() > 0.95
+
+
+def test_a_folder_is_recognised_by_its_width(tmp_path):
+    assert Models(str(locate("35M", "config.json").parent)).size == "35M"
+    with pytest.raises(DiscoverError, match=r"config\.json"):
+        Models(str(tmp_path)).size  # noqa: B018
+
+
+def test_predictions_resemble_the_structures(chains):
+    predict, states, contacts = QueryPredictor(Models()), [], []
+    for chain in chains[:12]:
+        features, beta, (i, k) = predict(chain.sequence), beta_carbons(chain.backbone), np.triu_indices(len(chain), 12)
+        states.append((features.secondary.argmax(axis=1) == states_of(chain)).mean())
+        best = np.argsort(-features.within(8)[i, k])[: len(chain) // 2]
+        contacts.append((np.linalg.norm(beta[i[best]] - beta[k[best]], axis=1) < 8).mean())
+    assert np.mean(states) > 0.65  # Chance is about 0.35,
+    assert np.mean(contacts) > 0.2  # and here 0.04.
+
+
+def test_template_features_ignore_the_frame(chains):
+    encoder, chain = TemplateEncoder(Models()), chains[0]
+    moved = (chain.backbone @ Rotation.from_euler("xyz", [1, 2, 3]).as_matrix() + 50).astype("f4")
+    vectors = [
+        encoder(replace(chain, backbone=backbone)).vectors.astype(int) for backbone in (chain.backbone, moved, -moved)
+    ]
+    assert np.abs(vectors[0] - vectors[1]).mean() < 0.5
+    assert np.abs(vectors[0] - vectors[2]).mean() > 5
+
+
+def test_features_come_back_whole(tmp_path):
+    features = synthetic.query(np.random.default_rng(0), 9)
+    features.save(tmp_path / "f.npz")
+    stored = QueryFeatures.load(tmp_path / "f.npz")
+    assert set(np.load(tmp_path / "f.npz")) == {
+        *("format", "sequence", "vector", "opening", "extend", "scan_shift", "profile", "secondary"),
+        *("accessibility", "torsions", "pairs", "background"),
+    }
+    for field in fields(features):
+        np.testing.assert_array_equal(getattr(stored, field.name), getattr(features, field.name))
+
+
+@pytest.mark.filterwarnings("ignore:Input #")
+def test_alignment_loss_gradients_equal_finite_differences():
+    torch.manual_seed(0)
+    inputs = [
+        torch.randn(6, 7).requires_grad_(),
+        (torch.rand(6, 3) + 1).requires_grad_(),
+        torch.tensor(0.5, requires_grad=True),
+    ]
+    truth = np.array([0, 1, 2, 0, 1, 2, 0], np.uint8), np.array([[0, 1], [1, 2], [4, 4], [5, 6]])
+    assert torch.autograd.gradcheck(lambda *x: alignment_loss(*x, *truth), inputs, eps=1e-2, atol=5e-3)

@@ -1,0 +1,111 @@
+import shutil
+import subprocess
+from datetime import date
+
+import gemmi
+import numpy as np
+import pytest
+from conftest import table
+
+from discover_core import DiscoverError, Options
+from discover_core.alphabet import COIL, HELIX, LARGEST_AREA, STRAND, encode
+from discover_core.features.predict import TemplateEncoder
+from discover_core.features.template_graph import states_of
+from discover_core.formats.model import format_atoms
+from discover_core.formats.structure import read_chain, read_chains
+
+
+def three_states(letters):
+    return np.array([HELIX if x in "HGI" else STRAND if x in "EB" else COIL for x in letters])
+
+
+def test_awkward_files(data):
+    expected = {}
+    for row in table(data / "awkward/EXPECT.tsv"):
+        expected.setdefault(row["file"], {})[row["chain"].replace("(blank)", "")] = row["sequence"]
+    for file, sequences in expected.items():
+        chains = read_chains(data / "awkward" / file)
+        assert {chain.chain_id: chain.sequence for chain in chains} == sequences, file
+        assert all(np.isfinite(chain.backbone).all() for chain in chains), file
+
+
+def test_pdb_and_mmcif_of_one_entry_agree(data):
+    first, second = (read_chain(data / f"awkward/1A8O.{suffix}") for suffix in ("pdb", "cif"))
+    assert first.released == second.released == date(1998, 10, 14)
+    for field in ("backbone", "numbers", "chi"):
+        np.testing.assert_array_equal(getattr(first, field), getattr(second, field))
+
+
+def test_numbering_jumps_count_only_at_breaks(data):
+    jumping, broken = (read_chain(data / "awkward" / file) for file in ("1GBT.cif", "1az5.pdb"))
+    assert jumping.positions.tolist() == list(range(223))
+    assert jumping.insertion_codes.strip()
+    assert broken.positions.tolist() == (broken.numbers - 1).tolist() != list(range(95))
+
+
+def test_states_and_accessibility_match_dssp(data):
+    encoder, same, found, true = TemplateEncoder(Options().models), [], [], []
+    for file in sorted((data / "scope40/pdb").iterdir())[::60]:
+        chain, labels = read_chain(file), np.load(data / f"scope40/features/{file.stem}.npz")
+        features = encoder(chain)
+        same += list(features.states == three_states(labels["dssp"].tobytes().decode()))
+        found += list(features.traits[:, 1] / 127)
+        true += list(np.minimum(labels["area"] / LARGEST_AREA[encode(chain.sequence)], 1))
+    assert np.mean(same) > 0.97
+    assert np.corrcoef(found, true)[0, 1] > 0.85
+
+
+@pytest.mark.skipif(not shutil.which("mkdssp"), reason="needs mkdssp")
+def test_states_match_mkdssp(chains, structures, tmp_path):
+    same = []
+    for chain in chains[:4]:
+        (tmp_path / "x.pdb").write_text("HEADER\n" + (structures / f"{chain.name}.pdb").read_text())
+        text = subprocess.check_output(["mkdssp", "--output-format", "dssp", tmp_path / "x.pdb"], text=True)
+        same += list(
+            states_of(chain) == three_states([line[16] for line in text.split("  #  RES")[1].splitlines()[1:]])
+        )
+    assert np.mean(same) > 0.97
+
+
+def test_a_ca_trace_gets_a_backbone(chains, tmp_path):
+    errors, same = [], []
+    for chain in chains:
+        trace = np.where(np.arange(4)[:, None] == 1, chain.backbone, np.nan)
+        (tmp_path / "ca.pdb").write_text(format_atoms(chain.sequence, trace))
+        rebuilt = read_chain(tmp_path / "ca.pdb")
+        errors.append(np.linalg.norm(rebuilt.backbone - chain.backbone, axis=2).mean())
+        same.append((states_of(rebuilt) == states_of(chain)).mean())
+    assert np.mean(errors) < 0.35
+    assert np.mean(same) > 0.85
+
+
+@pytest.mark.parametrize("suffix", ["pdb", "cif"])
+def test_chains_that_differ_in_case_and_a_free_amino_acid(chains, structures, tmp_path, suffix):
+    structure, other = (gemmi.read_structure(str(structures / f"{chain.name}.pdb")) for chain in chains[:2])
+    other[0][0].name = "a"
+    ligand = other[0][0][0].clone()
+    ligand.het_flag, ligand.seqid, ligand.entity_type = "H", gemmi.SeqId("900"), gemmi.EntityType.NonPolymer
+    structure[0][0].add_residue(ligand)
+    structure[0].add_chain(other[0][0])
+    structure.entities.clear()
+    structure.assign_subchains(force=True)
+    structure.setup_entities()
+    path = tmp_path / f"1e10.{suffix}"
+    path.write_text(structure.make_pdb_string() if suffix == "pdb" else structure.make_mmcif_document().as_string())
+    assert [(c.name, c.sequence) for c in read_chains(path)] == [
+        ("1e10_A", chains[0].sequence),
+        ("1e10_a", chains[1].sequence),
+    ]
+    assert read_chain(f"{path}:a").sequence == chains[1].sequence
+    with pytest.raises(DiscoverError, match="no protein chain 'B'; it has 'A', 'a'"):
+        read_chain(f"{path}:B")
+
+
+@pytest.mark.parametrize("name", ["x.pdb", "x.cif", "x.pdb.gz"])
+@pytest.mark.parametrize(
+    "content", [b"", b"<html>Not found</html>", b"\x1f\x8b\x08\x00\x00", b"data_x\nloop_\n_atom_site.id\n"]
+)
+def test_unreadable_files_are_named(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(DiscoverError, match=name):
+        read_chains(tmp_path / name)

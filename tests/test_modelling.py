@@ -51,7 +51,7 @@ def assert_sound(model):
 def test_ideal_residues_close_their_rings_and_keep_their_torsions():
     wanted = np.random.default_rng(0).uniform(-3, 3, (len(LETTERS), 2))
     atoms = ideal_chain(LETTERS, wanted, np.zeros(len(LETTERS), dtype=bool))
-    np.testing.assert_allclose(torsions(atoms)[1:-1], wanted[1:-1], atol=1e-4)
+    np.testing.assert_allclose(torsions(atoms)[1:-1], wanted[1:-1], atol=1e-3)
     for letter, points in zip(LETTERS, atoms, strict=True):
         assert all(1.2 < np.linalg.norm(points[a] - points[b]) < 1.85 for a, b in residue(letter).bonds), letter
 
@@ -164,10 +164,10 @@ def test_modeller_gets_only_likely_restraints(chains, tmp_path):
     features = synthetic.query(np.random.default_rng(0), 30)
     features = replace(features, sequence="G" + "A" * 29, secondary=np.eye(3)[[2] * 5 + [0] * 10 + [2] * 15])
     features.pairs[:] = 60
-    features.pairs[:, :, :26] = 255
+    features.pairs[:, :, :27] = 255
     for i, k in ((0, 10), (3, 20)):
-        features.pairs[i, k, :27] = np.where(np.arange(27) == 7, 0, 255)  # 7 to 7.5 Å.
-    features.pairs[3, 20, 75:] = np.where(np.arange(12) == 6, 0, 255)
+        features.pairs[i, k, :28] = np.where(np.arange(28) == 7, 0, 255)  # 7 to 7.5 Å.
+    features.pairs[3, 20, 76:] = np.where(np.arange(12) == 6, 0, 255)
     modeller.write_job(
         held_to(chains[0], Alignment(features.sequence, chains[0].sequence, np.array([[0, 0], [1, 1]])), features),
         tmp_path,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from datetime import date
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from discover_core.options import Options
 from discover_core.settings import BUILDERS, DEFAULT_METHOD, METHODS, PROTOCOLS
@@ -26,10 +26,11 @@ def command(group: Commands, name: str, run: Run, *shared: Callable[[Parser], No
 
 def options_of(arguments: argparse.Namespace) -> Options:
     """The options that were given. The rest keep their defaults."""
-    given = {
+    given: dict[str, Any] = {
         field.name: value for field in fields(Options) if (value := getattr(arguments, field.name, None)) is not None
     }
-    return Options(**given | {"settings": dict(given.get("settings", []))})
+    given["settings"] = dict(given.get("settings", []))
+    return Options(**given)
 
 
 def _setting(text: str) -> tuple[str, str]:

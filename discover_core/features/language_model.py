@@ -112,7 +112,8 @@ class LanguageModel:
             for head in self.kept[self.kept // self.heads == n] % self.heads:
                 weights = (query[head] * head_width**-0.5 @ key[head].T).softmax(-1)[1:-1, 1:-1]
                 maps.append(weights.sqrt().sqrt_().mul_(255).round_().to(torch.uint8))
-            mixed = functional.scaled_dot_product_attention(*(t[None].to(self.dtype) for t in (query, key, parts[2])))
+            query, key, value = (part[None].to(self.dtype) for part in (query, key, parts[2]))
+            mixed = functional.scaled_dot_product_attention(query, key, value)
             x = merge(mixed[0].transpose(0, 1).reshape(size, self.width).float()).add_(x)
             x = contract(functional.gelu(expand(functional.layer_norm(x, (self.width,), *norm2)))).add_(x)
             if n + 1 == len(self.layers) * 3 // 4:

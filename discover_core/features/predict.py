@@ -12,7 +12,14 @@ from discover_core.features import weights
 from discover_core.features.catalogue import Models
 from discover_core.features.hardware import best_device, fast_dtype
 from discover_core.features.language_model import Embedding, LanguageModel
-from discover_core.features.networks import NEIGHBOURS, TORSION_BINS, PairNetwork, ResidueNetwork, TemplateNetwork
+from discover_core.features.networks import (
+    NEIGHBOURS,
+    TORSION_BINS,
+    PairNetwork,
+    ResidueNetwork,
+    TemplateNetwork,
+    TemplateOutputs,
+)
 from discover_core.features.query import PER_NAT, QueryFeatures
 from discover_core.features.template import TemplateFeatures
 from discover_core.features.template_graph import graph, states_of
@@ -32,10 +39,16 @@ class TemplateEncoder:
     @torch.inference_mode()
     def __call__(self, chain: Chain) -> TemplateFeatures:
         letters, states, torsions = encode(chain.sequence), states_of(chain), geometry.torsions(chain.backbone)
-        nodes, nearest, edges = map(
-            torch.from_numpy, graph(letters, chain.backbone, chain.positions, states, torsions, NEIGHBOURS)
+        # torch compiles each new shape of matrix product, so lengths are rounded up with a second, blank chain.
+        spare = -len(chain) % 32
+        nodes, nearest, edges = (
+            torch.from_numpy(np.concatenate([part, np.zeros((spare, *part.shape[1:]), part.dtype)]))
+            for part in graph(letters, chain.backbone, chain.positions, states, torsions, NEIGHBOURS)
         )
-        out = self.network(nodes.to(self.dtype), nearest, edges.to(self.dtype), torch.zeros(len(chain)))
+        padded = self.network(
+            nodes.to(self.dtype), nearest, edges.to(self.dtype), torch.arange(len(nodes)) < len(chain)
+        )
+        out = TemplateOutputs(*(values[: len(chain)] for values in padded))
         profiles = (out.profile.softmax(1).numpy(), out.structure_profile.softmax(1).numpy())
         return TemplateFeatures.pack(out.vector.numpy(), *profiles, states, out.accessibility.numpy(), torsions)
 

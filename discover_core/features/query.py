@@ -48,9 +48,9 @@ class QueryFeatures:
     torsions: Array
     """(L, 24, 24) probabilities of phi and psi, from -180 degrees."""
     pairs: Array
-    """(L, L, 87) uint8: see PER_NAT and DISTANCES."""
+    """(L, L, 88) uint8: see PER_NAT and DISTANCES."""
     background: Array
-    """(257, 87): log frequencies of the same bins in known structures, by j - i + 128."""
+    """(257, 88): log frequencies of the same bins in known structures, by j - i + 128."""
 
     def __len__(self) -> int:
         return len(self.sequence)

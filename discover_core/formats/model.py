@@ -35,6 +35,7 @@ def _structure(sequence: str, atoms: Array, b_factors: Iterable[float]) -> gemmi
     for number, (letter, points, b_factor) in enumerate(zip(sequence, atoms.tolist(), b_factors, strict=True), 1):
         one = gemmi.Residue()
         one.name, one.seqid, one.label_seq, one.het_flag = RESIDUE_NAMES[letter], gemmi.SeqId(number, " "), number, "A"
+        one.subchain, one.entity_type = "A", gemmi.EntityType.Polymer
         for name, point in zip(residue(letter).names, points, strict=False):
             if point[0] == point[0]:
                 atom = gemmi.Atom()

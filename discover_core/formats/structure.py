@@ -101,7 +101,7 @@ def _protein_chains(structure: gemmi.Structure) -> dict[str, tuple[str, Array, A
     atoms = np.full((len(first), _NO_ATOM + 1, 3), np.nan, dtype=np.float32)
     atoms[np.cumsum(is_first)[::-1] - 1, slots[::-1]] = flat.pos[::-1]
     atoms[:, _NO_ATOM] = np.nan
-    present = np.isfinite(atoms).all(axis=2)
+    present: Any = np.isfinite(atoms).all(axis=2)
 
     residue_names, residue_kind = np.unique(flat.residue_names[first], return_inverse=True)
     letters = np.array([_letter(name.decode(), parents) for name in residue_names.tolist()])[residue_kind]

@@ -24,9 +24,9 @@ def best_alignment(scores: Array, states: Array, gaps: Gaps, *, local: bool) -> 
     End gaps are free. Unless `local`, the alignment runs from a first residue to a last one.
     """
     matrix = np.ascontiguousarray(scores, dtype=np.float32)[:, :, None]
-    opening = [np.asarray(table, dtype=np.float32) for table in gaps[:2]]
+    down, across, extend = (np.array(cost, dtype=np.float32, order="C", ndmin=1) for cost in gaps)
     moves = np.empty(matrix.shape, np.uint8)
-    best, partners = align_lanes(matrix, states, *opening, np.float32([gaps.extend]), local, moves)
+    best, partners = align_lanes(matrix, states, down, across, extend, local, moves)
     return float(best[0]), as_pairs(partners[0])
 
 

@@ -116,7 +116,7 @@ def _faded_twist(x: Array, gradient: Array, a: int, b: int, c: int, d: int, valu
     return value * fade
 
 
-@kernel
+@inline
 def close_pairs(x: Array, terms: Terms, margin: float) -> tuple[Array, Array]:
     """The unbonded (n, 2) pairs within `margin` of touching, and the distances at which they touch."""
     order = np.argsort(x[:, 0])
@@ -144,7 +144,7 @@ def close_pairs(x: Array, terms: Terms, margin: float) -> tuple[Array, Array]:
     return pairs[:count], touch[:count]
 
 
-@kernel
+@inline
 def energy(x: Array, terms: Terms, pairs: Array, touch: Array, gradient: Array) -> float:
     """The energy, with `pairs` and `touch` from `close_pairs`. Overwrites `gradient`."""
     gradient[:] = 0

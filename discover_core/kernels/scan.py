@@ -80,7 +80,7 @@ def add_neighbours(scores: Array, states: Array, lanes: int) -> Array:
 
 def start(rows: int, lanes: int, dtype: type) -> Array:
     """`advance`'s running values before a block's first column."""
-    running = np.zeros((3, rows, lanes), dtype)
+    running: Array = np.zeros((3, rows, lanes), dtype)
     running[1] = np.iinfo(dtype).min // 2
     return running
 

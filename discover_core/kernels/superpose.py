@@ -15,10 +15,13 @@ def tm_scale(length: int) -> float:
 
 @kernel
 def superpose(moving: Array, fixed: Array, weights: Array) -> tuple[Array, Array]:
-    """The rotation and shift that make `moving @ rotation + shift` closest to `fixed`, by weighted squares.
+    """The rotation and shift that make `moving @ rotation + shift` closest to `fixed`, by weighted squares."""
+    return _superpose(moving, fixed, weights)
 
-    Horn's quaternion is the top eigenvector of a 4 x 4 matrix, found here by repeated squaring.
-    """
+
+@inline
+def _superpose(moving: Array, fixed: Array, weights: Array) -> tuple[Array, Array]:
+    """Horn's quaternion is the top eigenvector of a 4 x 4 matrix, found here by repeated squaring."""
     mean, target, s = np.zeros(3), np.zeros(3), np.zeros((3, 3))
     total = weights.sum() + 1e-12
     for n in range(len(weights)):
@@ -63,7 +66,7 @@ def superpose(moving: Array, fixed: Array, weights: Array) -> tuple[Array, Array
 
 @inline
 def _squares(moving: Array, fixed: Array, weights: Array, out: Array) -> None:
-    rotation, shift = superpose(moving, fixed, weights)
+    rotation, shift = _superpose(moving, fixed, weights)
     for n in range(len(out)):
         total = 0.0
         for b in range(3):

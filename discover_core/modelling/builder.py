@@ -45,6 +45,13 @@ def _hydrogen_bonds(molecule: Molecule, atoms: Array) -> tuple[Array, Array]:
     )
 
 
+def _disulphide_springs(molecule: Molecule, atoms: Array) -> tuple[Array, Array]:
+    """The S-S bond and its two angles. The bond is set short, because the sulphurs also repel."""
+    pairs, sulphur = disulphides(molecule.sequence, atoms), CB + 1
+    ends = [molecule.index[pairs, slots] for slots in ((sulphur, sulphur), (CB, sulphur), (sulphur, CB))]
+    return np.concatenate(ends), np.repeat([[1.95, 300], [3.0, 30], [3.0, 30]], len(pairs), axis=0)
+
+
 class _Build:
     def __init__(self, restraints: Restraints) -> None:
         self.restraints = restraints
@@ -103,7 +110,7 @@ class _Build:
         self.rescue(energy, molecule, atoms)
         return molecule.unflatten(energy.minimise(molecule.flatten(atoms), 150)[0])
 
-    def all_atoms(self, atoms: Array) -> Array:
+    def all_atoms(self, atoms: Array, random: np.random.Generator) -> Array:
         """(L, 14, 3) with side chains."""
         molecule = Molecule(self.restraints.sequence, self.backbone.cis, side_chains=True)
         atoms = add_side_chains(molecule, atoms, conserved_chi(self.restraints), keep=self.grip == 1)
@@ -112,19 +119,31 @@ class _Build:
         energy.add("spring", *_hydrogen_bonds(molecule, atoms))
         chi = molecule.within_residues("chi")
         energy.add("torsion", chi, pull(geometry.dihedral(*points[chi.T]), 6))
-        bridges = disulphides(molecule.sequence, atoms)
-        for slots, spring in (((CB + 1, CB + 1), (1.95, 100)), ((CB, CB + 1), (3.0, 30)), ((CB + 1, CB), (3.0, 30))):
-            energy.add("spring", molecule.index[bridges, slots], np.tile(spring, (len(bridges), 1)))
+        bridges = _disulphide_springs(molecule, atoms)
+        energy.add("spring", *bridges)
         self.rescue(energy, molecule, atoms)
-        atoms = molecule.unflatten(energy.minimise(points, 250)[0])
+        points = energy.minimise(points, 250)[0]
+        for stiffness in (2, 6, 20):  # Restraints that cannot all be met give way to stereochemistry.
+            if not molecule.strained(points):
+                break
+            energy = molecule.stereochemistry(stiffness, 15 * stiffness**0.5)
+            energy.add("map", molecule.along_chain(*_PHI_PSI), self.backbone.maps[1:-1])
+            energy.add("spring", *bridges)
+            energy.add(
+                "anchor",
+                molecule.index[:, CA],
+                np.column_stack([points[molecule.index[:, CA]], np.ones((len(atoms), 2))]),
+            )
+            points = energy.minimise(points + random.normal(0, 0.1, points.shape), 300)[0]
+        atoms = molecule.unflatten(points)
         atoms[molecule.radii == 0] = np.nan
         return atoms
 
 
 def build(restraints: Restraints, seed: int = 0) -> Model:
     """A model of every residue. The same restraints and seed give the same model."""
-    builder = _Build(restraints)
-    return as_model(restraints, builder.all_atoms(builder.main_chain(np.random.default_rng(seed))))
+    builder, random = _Build(restraints), np.random.default_rng(seed)
+    return as_model(restraints, builder.all_atoms(builder.main_chain(random), random))
 
 
 def sketch(features: QueryFeatures) -> Array:

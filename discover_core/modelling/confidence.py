@@ -6,7 +6,6 @@ from scipy.spatial import KDTree
 from discover_core.features.query import DISTANCES, probabilities
 from discover_core.geometry import Array, beta_carbons
 from discover_core.kernels.pairs import DISTANCE_MIDDLES
-from discover_core.modelling.potentials import on_query
 from discover_core.modelling.restraints import Restraints
 from discover_core.records import Model
 
@@ -31,7 +30,7 @@ def clues(restraints: Restraints, atoms: Array) -> Array:
         kept = (probabilities(restraints.prediction.pairs[i, k, DISTANCES]) / (1 + (errors / 1.5) ** 2)).sum(axis=1)
     support, close = np.zeros(length), np.zeros(length)
     for source in restraints.sources:
-        trust = on_query(source, source.trust, 0)
+        trust = source.on_query(source.trust, 0)
         support, close = np.maximum(support, trust / (1 + source.error / 4)), np.maximum(close, trust * source.grip)
     return np.column_stack([np.ones(length), around(kept), support, around(support[i] * support[k]), close])
 

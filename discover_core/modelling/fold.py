@@ -6,7 +6,6 @@ from scipy import linalg, sparse
 from discover_core import geometry
 from discover_core.geometry import Array
 from discover_core.kernels.superpose import superpose
-from discover_core.modelling.potentials import on_query, settled
 from discover_core.modelling.restraints import Restraints, Source
 from discover_core.modelling.terms import Energy, pull
 
@@ -16,7 +15,7 @@ _STEPS = 150
 def _from_template(source: Source, ideal: Array, random: np.random.Generator) -> Array:
     """The template's CB atoms. Loops bulge outwards, and the ends continue as the ideal chain does."""
     i, j = source.alignment.pairs.T
-    points = on_query(source, geometry.beta_carbons(source.chain.backbone)[j], np.nan).astype(float)
+    points = source.on_query(geometry.beta_carbons(source.chain.backbone)[j], np.nan).astype(float)
     centre = points[i].mean(axis=0)
     for first, last in np.column_stack([i[:-1], i[1:]])[np.diff(i) > 1]:
         along = np.linspace(0, 1, last - first + 1)[1:-1, None]
@@ -67,7 +66,7 @@ def fold(
         scaled = _from_distances(restraints.prediction.mean_distances())
         starts += [scaled, -scaled]
     if restraints.sources:
-        weights = settled(restraints.sources[0]).astype(float)
+        weights = restraints.sources[0].settled.astype(float)
         for at, start in enumerate(starts[1:], 1):
             rotation, shift = superpose(start, starts[0], weights)
             starts[at] = start @ rotation + shift

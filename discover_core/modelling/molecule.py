@@ -9,6 +9,7 @@ from discover_core.chemistry import CB, MOST_ATOMS, VAN_DER_WAALS, residue
 from discover_core.geometry import CA, Array, C, N, O
 from discover_core.modelling.terms import Energy, pull
 
+_PEPTIDE_BOND = 1.331
 _DONORS = {"OG", "OG1", "OH"}
 
 
@@ -28,7 +29,7 @@ def ideal_chain(sequence: str, torsions: Array, cis: Array) -> Array:
         local[at, : len(shapes[letter])] = shapes[letter]
     n, ca, c = local[:, N], local[:, CA], local[:, C]
     local[:, O] = geometry.place(n, ca, c, 1.231, np.radians(120.5), torsions[:, 1] + np.pi)
-    next_n = geometry.place(n, ca, c, 1.331, np.radians(116.4), torsions[:, 1])
+    next_n = geometry.place(n, ca, c, _PEPTIDE_BOND, np.radians(116.4), torsions[:, 1])
     next_ca = geometry.place(ca, c, next_n, 1.458, np.radians(121.7), np.where(np.roll(cis, -1), 0, np.pi))
     next_c = geometry.place(c, next_n, next_ca, 1.525, np.radians(111.2), np.roll(torsions[:, 0], -1))
     turn, shift = np.eye(3), np.zeros(3)
@@ -78,6 +79,12 @@ class Molecule:
         """Rows of atom numbers for these (residue offset from 0, atom), at each place where the chain has them all."""
         count = len(self.index) - max(offset for offset, _ in atoms)
         return np.stack([self.index[offset : offset + count, atom] for offset, atom in atoms], axis=1)
+
+    def strained(self, points: Array) -> bool:
+        """Whether a peptide bond is stretched or an alpha carbon has the wrong hand."""
+        bonds = geometry.steps(points[self.along_chain((0, C), (1, N)).T])
+        hands = geometry.dihedral(*points[self.along_chain((0, C), (0, N), (0, CA), (0, CB)).T])
+        return bool(np.abs(bonds - _PEPTIDE_BOND).max() > 0.05 or hands.max() > 0)
 
     def stereochemistry(self, stiffness: float, repulsion: float) -> Energy:
         """Bonds, angles, planes and chirality as an ideal chain has them, and repulsion between the other atoms."""

@@ -42,22 +42,6 @@ def residue_classes(sequence: str) -> Array:
     return np.where(before, BEFORE_PROLINE, encode(sequence))
 
 
-def on_query(source: Source, values: Array, fill: float) -> Array:
-    """Values of the aligned pairs, laid out by query residue."""
-    result = np.full((len(source.alignment.query), *values.shape[1:]), fill, np.float32)
-    result[source.alignment.pairs[:, 0]] = values
-    return result
-
-
-def settled(source: Source) -> Array:
-    """(L,): the trust in each query residue, lowered beside a gap or a break, where the chain has to move."""
-    i, j = source.alignment.pairs.T
-    broken = (np.diff(i) > 1) | (np.diff(source.chain.positions[j]) > 1)
-    fits = (np.diff(i) == np.diff(source.chain.positions[j])) & (np.diff(j) == 1)
-    edges = np.r_[0, broken & ~fits, 0]
-    return on_query(source, source.trust * 0.4 ** np.convolve(edges, [0.5, 1, 1, 0.5], "full")[2:-2], 0)
-
-
 class Backbone(NamedTuple):
     """What each residue's own conformation should be."""
 
@@ -86,9 +70,9 @@ def backbone_preferences(restraints: Restraints) -> Backbone:
     cis, firmness = np.zeros(len(sequence), dtype=bool), np.zeros(len(sequence))
     odds = np.ones_like(general)
     for rank, source in enumerate(restraints.sources):
-        j, trust = source.alignment.pairs[:, 1], settled(source)
+        j, trust = source.alignment.pairs[:, 1], source.settled
         bump = bumps(
-            on_query(source, geometry.torsions(source.chain.backbone)[j], np.nan), MAP_BINS, 12 + 30 * source.grip
+            source.on_query(geometry.torsions(source.chain.backbone)[j], np.nan), MAP_BINS, 12 + 30 * source.grip
         )
         odds += (
             bump
@@ -98,9 +82,9 @@ def backbone_preferences(restraints: Restraints) -> Backbone:
         )
         if rank == 0:
             firmness, trace = trust * source.grip, source.chain.trace
-            cis = (on_query(source, np.r_[9, geometry.steps(trace)][j], 9) < 3.2) & (trust > 0.5)
+            cis = (source.on_query(np.r_[9, geometry.steps(trace)][j], 9) < 3.2) & (trust > 0.5)
             cis &= (encode(sequence) == LETTERS.index("P")) | (
-                on_query(source, source.alignment.identical, 0) * firmness > 0.9
+                source.on_query(source.alignment.identical, 0) * firmness > 0.9
             )
     walls = _WALL * np.maximum(np.log(1 / MAP_BINS**2) - 0.5 - general, 0) ** 0.8
     maps = -_TORSIONS * np.log(expected * odds + 1e-9) + walls * (1 - 0.7 * firmness[:, None, None])
@@ -115,13 +99,13 @@ def _freedom(restraints: Restraints, i: Array, k: Array) -> Array:
     """The prediction's say in each pair: none where a close template holds both residues."""
     if not restraints.sources:
         return np.ones(len(i), np.float32)
-    held = settled(restraints.sources[0]) * restraints.sources[0].grip
+    held = restraints.sources[0].settled * restraints.sources[0].grip
     return 1 - held[i] * held[k]
 
 
 def template_distances(source: Source) -> Array:
     """(L, L) CB distances by query residue, NaN where unaligned."""
-    beta = on_query(source, geometry.beta_carbons(source.chain.backbone)[source.alignment.pairs[:, 1]], np.nan)
+    beta = source.on_query(geometry.beta_carbons(source.chain.backbone)[source.alignment.pairs[:, 1]], np.nan)
     return np.sqrt(sum(np.subtract.outer(axis, axis) ** 2 for axis in beta.T))
 
 
@@ -137,7 +121,7 @@ def distance_tables(restraints: Restraints) -> tuple[Array, Array]:
     i, k = np.nonzero(np.triu(near | (sampled if prediction else sampled & (known[0] < 30)), 2))
     tables = np.zeros((len(i), len(KNOTS)), np.float32)
     for source, distances in zip(restraints.sources, known, strict=True):
-        trust = on_query(source, source.trust, 0)
+        trust = source.on_query(source.trust, 0)
         rows = np.flatnonzero(distances[i, k] < 30)
         distance = distances[i[rows], k[rows], None]
         width = 0.8 * source.error * (0.5 + distance / 25) + np.float32(0.3)
@@ -181,5 +165,5 @@ def anchors(source: Source) -> tuple[Array, Array]:
     """The query residues that the template holds, and (n, 4, 5) anchors for their N, CA, C and O."""
     i, j = source.alignment.pairs.T
     values = np.ones((len(i), 4, 5), np.float32)
-    values[:, :, :3], values[:, :, 3] = source.chain.backbone[j], (8 * source.grip * settled(source)[i] ** 2)[:, None]
+    values[:, :, :3], values[:, :, 3] = source.chain.backbone[j], (8 * source.grip * source.settled[i] ** 2)[:, None]
     return i, values

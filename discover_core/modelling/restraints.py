@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,28 @@ class Source:
     """How far its residues are expected to lie from the query's, in ångströms."""
     grip: float
     """From 0 to 1: how firmly the model's atoms are held to this template's."""
+
+    def on_query(self, values: Array, fill: float) -> Array:
+        """Values of the aligned pairs, laid out by query residue."""
+        result = np.full((len(self.alignment.query), *values.shape[1:]), fill, np.float32)
+        result[self.alignment.pairs[:, 0]] = values
+        return result
+
+    @cached_property
+    def settled(self) -> Array:
+        """(L,): the trust in each query residue, lowered beside gaps and breaks, where the chain has to move."""
+        (i, j), trust = self.alignment.pairs.T, self.trust.astype(float)
+        trace, along = self.chain.trace[j], np.diff(self.chain.positions[j])
+        for at in np.flatnonzero((np.diff(i) != along) | (np.diff(j) > 1)):
+            first, last = at, at + 1
+            while np.linalg.norm(trace[last] - trace[first]) > 2 + 2.2 * (i[last] - i[first]) and last - first < 20:
+                first, last = max(first - 1, 0), last + 1
+                if last == len(i):
+                    break
+            trust[first + 1 : last] = 0  # As many residues as it takes to span the gap at ease.
+            trust[max(first - 1, 0) : last + 2] *= 0.6
+            trust[first : last + 1] *= 0.6
+        return self.on_query(trust, 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ from discover_core.chemistry import CB, MOST_ATOMS, residue
 from discover_core.geometry import CA, Array
 from discover_core.kernels.packing import pack
 from discover_core.modelling.molecule import Molecule, frames
-from discover_core.modelling.potentials import on_query
 from discover_core.modelling.restraints import Restraints
 
 
@@ -19,8 +18,8 @@ def conserved_chi(restraints: Restraints) -> Array:
             & (source.trust > 0.5)
             & np.isfinite(source.chain.chi[source.alignment.pairs[:, 1], 0])
         )
-        known = on_query(
-            source, np.where(usable[:, None], source.chain.chi[source.alignment.pairs[:, 1]], np.nan), np.nan
+        known = source.on_query(
+            np.where(usable[:, None], source.chain.chi[source.alignment.pairs[:, 1]], np.nan), np.nan
         )
         chi = np.where(np.isfinite(known[:, :1]), known, chi)
     return chi

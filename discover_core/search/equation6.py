@@ -82,11 +82,11 @@ class Equation6:
         for done in range(self.iterations):
             if done:
                 total += current
-            costs = [
+            down, across, longer = [
                 np.rint(UNIT * (done + 1) * cost).astype(np.float32)
                 for cost in (self.skip_query, self.skip_template, extend)
             ]
-            previous, (_, partners) = partners, align_lanes(total, states, *costs, True, moves)
+            previous, (_, partners) = partners, align_lanes(total, states, down, across, longer, True, moves)
             double_dp.revote(
                 self.starts, self.partners, self.mirrored, self.weights, near, positions, previous, partners, current
             )

@@ -100,7 +100,7 @@ class Witness:
                 np.log(length),
                 (1 / (1 + squares / tm_scale(length) ** 2)).sum() / length,
                 self.kept.mean(),
-                count / length,
+                len(pairs) / length,
                 mass / length,
                 sums[:, 1].sum() / (self.contact.sum() + 5),
                 sums[:, 5].sum() / length**2,

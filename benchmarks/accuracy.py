@@ -10,7 +10,7 @@ from shared import EXCLUDED_FROM, SELF, Bench, parser, show
 from discover_core import Alignment, Hit, format_pdb
 from discover_core.evaluation.decoys import KINDS, make_decoy
 from discover_core.evaluation.labels import FAMILY, FOLD, SUPERFAMILY
-from discover_core.evaluation.score import lddt, threading_tm, tm_score
+from discover_core.evaluation.score import lddt, pair_residues, threading_tm, tm_score
 from discover_core.evaluation.soundness import soundness
 from discover_core.features.hardware import serial_libraries
 from discover_core.features.query import QueryFeatures
@@ -154,8 +154,9 @@ def homstrad(bench: Bench) -> None:
             Alignment.from_rows(row["query_row"], row["template_row"]),
             read_chain(bench.data / "homstrad" / f"{row['template']}.pdb"),
         )
-        assert len(curated.template) == len(chain)
-        hit, partner = bench.threader.align(bench.features(curated.query), chain), dict(curated.pairs.tolist())
+        observed = dict(pair_residues(curated.template, chain).pairs.tolist())
+        partner = {i: observed.get(j) for i, j in curated.pairs.tolist()}
+        hit = bench.threader.align(bench.features(curated.query), chain)
         agreed = [partner.get(i) == j for i, j in hit.alignment.pairs.tolist()]
         shares.append(sum(agreed) / len(partner))
         reliabilities += list(hit.reliability)

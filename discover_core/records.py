@@ -117,7 +117,7 @@ class Hit:
     @property
     def confident(self) -> bool:
         """Likely to share the fold, and unlikely to be the luckiest of a large library."""
-        return self.probability >= 0.7 and self.evalue <= 1
+        return self.probability >= 0.8 and self.evalue <= 1
 
 
 @dataclass(frozen=True, eq=False)

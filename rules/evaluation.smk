@@ -11,9 +11,10 @@ rule evaluate:
     conda:
         "../envs/discover.yaml"
     params:
+        discover=DISCOVER,
         shard=lambda wildcards: PLAN.shard_arguments(wildcards.shard),
     shell:
-        "{DISCOVER:q} stage evaluate {params.shard:q} --variant {wildcards.variant:q} --library {input.library:q}"
+        "{params.discover:q} stage evaluate {params.shard:q} --variant {wildcards.variant:q} --library {input.library:q}"
         " --hits {input.hits:q} --models {input.models:q} --out {output.scores:q} 2> {log:q}"
 
 
@@ -27,5 +28,7 @@ rule summarise:
         f"{RESULTS}/logs/summarise.log",
     conda:
         "../envs/discover.yaml"
+    params:
+        discover=DISCOVER,
     shell:
-        "{DISCOVER:q} stage summarise {input.parts:q} --scores {output.scores:q} --out {output.summary:q} 2> {log:q}"
+        "{params.discover:q} stage summarise {input.parts:q} --scores {output.scores:q} --out {output.summary:q} 2> {log:q}"

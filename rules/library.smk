@@ -9,8 +9,9 @@ rule library:
         "../envs/discover.yaml"
     threads: 8
     params:
+        discover=DISCOVER,
         command=PLAN.library_command,
         models=PLAN.model_arguments,
         version=PLAN.version("template"),
     shell:
-        "{DISCOVER:q} {params.command:q} {params.models:q} --threads {threads} --out {output.library:q} 2> {log:q}"
+        "{params.discover:q} {params.command:q} {params.models:q} --threads {threads} --out {output.library:q} 2> {log:q}"

@@ -10,8 +10,9 @@ rule build:
     conda:
         "../envs/discover.yaml"
     params:
+        discover=DISCOVER,
         shard=lambda wildcards: PLAN.shard_arguments(wildcards.shard),
         settings=lambda wildcards: PLAN.build_arguments(wildcards.variant),
     shell:
-        "{DISCOVER:q} stage build {params.shard:q} {params.settings:q} --threads {threads} --library {input.library:q}"
+        "{params.discover:q} stage build {params.shard:q} {params.settings:q} --threads {threads} --library {input.library:q}"
         " --features {input.features:q} --hits {input.hits:q} --out {output.models:q} 2> {log:q}"

@@ -8,10 +8,11 @@ rule features:
     conda:
         "../envs/discover.yaml"
     params:
+        discover=DISCOVER,
         shard=lambda wildcards: PLAN.shard_arguments(wildcards.shard),
         version=PLAN.version("residue", "pair"),
     shell:
-        "{DISCOVER:q} stage features {params.shard:q} --threads {threads} --out {output.features:q} 2> {log:q}"
+        "{params.discover:q} stage features {params.shard:q} --threads {threads} --out {output.features:q} 2> {log:q}"
 
 
 rule stage1:
@@ -26,10 +27,11 @@ rule stage1:
     conda:
         "../envs/discover.yaml"
     params:
+        discover=DISCOVER,
         shard=lambda wildcards: PLAN.shard_arguments(wildcards.shard),
         settings=lambda wildcards: PLAN.scan_arguments(wildcards.scan),
     shell:
-        "{DISCOVER:q} stage shortlist {params.shard:q} {params.settings:q} --threads {threads}"
+        "{params.discover:q} stage shortlist {params.shard:q} {params.settings:q} --threads {threads}"
         " --library {input.library:q} --features {input.features:q} --out {output.shortlists:q} 2> {log:q}"
 
 
@@ -45,9 +47,10 @@ rule stage2:
     conda:
         "../envs/discover.yaml"
     params:
+        discover=DISCOVER,
         shard=lambda wildcards: PLAN.shard_arguments(wildcards.shard),
         settings=lambda wildcards: PLAN.search_arguments(wildcards.search),
         version=PLAN.version("judge"),
     shell:
-        "{DISCOVER:q} stage rank {params.shard:q} {params.settings:q} --threads {threads} --library {input.library:q}"
+        "{params.discover:q} stage rank {params.shard:q} {params.settings:q} --threads {threads} --library {input.library:q}"
         " --features {input.features:q} --shortlists {input.shortlists:q} --out {output.hits:q} 2> {log:q}"

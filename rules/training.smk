@@ -8,9 +8,10 @@ rule align_relatives:
     conda:
         "../envs/discover.yaml"
     params:
+        discover=DISCOVER,
         arguments=PLAN.training_arguments("relatives"),
     shell:
-        "{DISCOVER:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
 
 
 rule embed_domains:
@@ -24,9 +25,10 @@ rule embed_domains:
         "../envs/discover.yaml"
     threads: 32
     params:
+        discover=DISCOVER,
         arguments=lambda wildcards: PLAN.training_arguments("embed", wildcards.size),
     shell:
-        "{DISCOVER:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
 
 
 rule train_vectors:
@@ -41,9 +43,10 @@ rule train_vectors:
     conda:
         "../envs/discover.yaml"
     params:
+        discover=DISCOVER,
         arguments=lambda wildcards: PLAN.training_arguments("vectors", wildcards.size),
     shell:
-        "{DISCOVER:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
 
 
 rule train_pairs:
@@ -56,9 +59,10 @@ rule train_pairs:
     conda:
         "../envs/discover.yaml"
     params:
+        discover=DISCOVER,
         arguments=lambda wildcards: PLAN.training_arguments("pairs", wildcards.size),
     shell:
-        "{DISCOVER:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
 
 
 rule train_judge:
@@ -73,9 +77,10 @@ rule train_judge:
         "../envs/discover.yaml"
     threads: 32
     params:
+        discover=DISCOVER,
         arguments=lambda wildcards: PLAN.training_arguments("judge", wildcards.size),
     shell:
-        "{DISCOVER:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
 
 
 rule count_torsions:
@@ -88,9 +93,10 @@ rule count_torsions:
     conda:
         "../envs/discover.yaml"
     params:
+        discover=DISCOVER,
         arguments=PLAN.training_arguments("ramachandran"),
     shell:
-        "{DISCOVER:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
 
 
 rule weights:

@@ -10,8 +10,8 @@ from discover_core.modelling.restraints import Restraints
 from discover_core.records import Model
 
 # Least squares against the true CA lDDT on the validation folds, with and without a prediction.
-_WITH_PREDICTION = (0.1, 1.0, 0.0, 0.0, 0.0)
-_TEMPLATE_ONLY = (0.3, 0.0, 0.3, 0.0, 0.1)
+_WITH_PREDICTION = (0.19, 0.73, 0.2, -0.08, 0.28)
+_TEMPLATE_ONLY = (0.43, 0.0, 0.51, 0.12, 0.08)
 
 
 def clues(restraints: Restraints, atoms: Array) -> Array:

@@ -29,6 +29,7 @@ class Examined(NamedTuple):
     pairs: Array
     posterior: Array
     evidence: Array
+    closeness: float
 
 
 class Examiner:
@@ -51,12 +52,21 @@ class Examiner:
             if self.aligner is self.reference
             else self.aligner.align(chain, features)
         )
-        return Examined(raw, pairs, result.probability[tuple(pairs.T)], self.witness(chain, features, result, pairs))
+        return Examined(
+            raw,
+            pairs,
+            result.probability[tuple(pairs.T)],
+            self.witness(chain, features, result, pairs),
+            result.closeness,
+        )
 
 
 def learned_score(verdict: Verdict, identical: Array) -> Array:
-    """What the default method ranks by."""
-    return 10 * verdict.expected_tm + 0.2 * verdict.fold + 0.2 * verdict.superfamily + 0 * identical
+    """What the default method ranks by. `identical` is the share of the query that each template has unchanged.
+
+    The judge saw no relatives between 40% and 100% identity, so identity is added outside it.
+    """
+    return 10 * (verdict.expected_tm + np.maximum(identical - 0.2, 0)) + 0.15 * (verdict.fold + verdict.superfamily)
 
 
 def rank(
@@ -89,13 +99,15 @@ def rank(
     scores = (
         learned_score(verdict, identical) if settings.ranking == "learned" else z_without_geometry + z_with_geometry
     )
-    evalues = searched * judge.false_rate(verdict.fold)
+    # The judge's odds level off near 100 to 1. Where it is already sure, plain sequence kinship makes them surer.
+    odds = verdict.fold + 3 * np.array([one.closeness for one in examined]) * np.maximum(verdict.fold - 1.5, 0)
+    evalues = searched * judge.false_rate(odds)
     return [
         Hit(
             template=templates[at][0],
             alignment=alignments[at],
             score=float(scores[at]),
-            probability=float(expit(verdict.fold[at])),
+            probability=float(expit(odds[at])),
             evalue=float(evalues[at]),
             expected_tm=float(verdict.expected_tm[at]),
             reliability=judge.reliability(examined[at].posterior, verdict.fold[at]),

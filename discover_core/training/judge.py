@@ -27,6 +27,9 @@ _TAKEN = {_SELF + 1: 25, FAMILY: 30, SUPERFAMILY: 40}
 """How many of stage 1's best are examined, once relatives from this level up are left out."""
 _AT_RANDOM = 5
 _ENSEMBLE, _HIDDEN = 4, 16
+_PENALTIES = {"kinship": 1e-2, "tm": 5e-5}
+"""Chosen by cross-validation. The validation domains have few folds, so kinship is easy to learn by heart."""
+_PARTS = 3
 
 
 @dataclass
@@ -91,7 +94,7 @@ def _fit_tower(name: str, x: Array, truth: Array, weights: Array, cap: Array | f
         penalty: Tensor = sum((value**2).sum() for value in (hidden, output, 0.3 * direct)) / _ENSEMBLE  # type: ignore[assignment]
         optimiser.zero_grad()
         (
-            functional.binary_cross_entropy(predicted, targets[rows].expand_as(predicted)) + PENALTY[name] * penalty
+            functional.binary_cross_entropy(predicted, targets[rows].expand_as(predicted)) + _PENALTIES[name] * penalty
         ).backward()
         optimiser.param_groups[0]["lr"] = 0.01 * (1 - step / steps)
         optimiser.step()
@@ -102,9 +105,6 @@ def _fit_tower(name: str, x: Array, truth: Array, weights: Array, cap: Array | f
         "output_bias": output_bias.mean(0)[0],
     }
     return {f"{name}.{key}": value.detach().numpy() for key, value in joined.items()}
-
-
-PENALTY = {"kinship": 1e-3, "tm": 2e-5}
 
 
 def _false_rate(trials: Sequence[Trial], folds: Sequence[Array]) -> Array:
@@ -132,20 +132,32 @@ def _logistic_regression(x: Array, truth: Array) -> Array:
     return coefficients
 
 
-def fit_judge(trials: Sequence[Trial], importance: Array) -> dict[str, Array]:
-    """The judge's weights. `importance` has one value for each trial."""
+def _fit_towers(trials: Sequence[Trial], importance: Array) -> dict[str, Array]:
     evidence, shared, tm = (np.concatenate([getattr(t, name) for t in trials]) for name in ("evidence", "shared", "tm"))
     rows = np.repeat(importance, [len(trial.tm) for trial in trials])
     weights = {"centre": evidence.mean(axis=0), "spread": evidence.std(axis=0) + 1e-3}
     x, known = (evidence - weights["centre"]) / weights["spread"], np.isfinite(tm)
     weights |= _fit_tower("kinship", x[:, :-QUERY_WIDE], shared[:, None] >= [FOLD, SUPERFAMILY], rows)
     tm = np.where(known, tm, np.minimum(0.17, evidence[:, COVERAGE] / 3))  # Unrelated structures score about 0.17.
-    weights |= _fit_tower("tm", x, tm[:, None], rows * (0.1 + tm), evidence[:, COVERAGE, None])
-    folds = [Judge(weights)(trial.evidence).fold for trial in trials]
+    return weights | _fit_tower("tm", x, tm[:, None], rows * (0.1 + tm), evidence[:, COVERAGE, None])
+
+
+def fit_judge(trials: Sequence[Trial], importance: Array, groups: Array) -> dict[str, Array]:
+    """The judge's weights, given each trial's importance and a number for its query's fold.
+
+    The calibration curves are counted on verdicts of towers that did not see the query's fold.
+    """
+    folds = [np.zeros(0)] * len(trials)
+    for part in range(_PARTS):
+        held = groups % _PARTS == part
+        judge = Judge(_fit_towers([trials[at] for at in np.flatnonzero(~held)], importance[~held]))
+        for at in np.flatnonzero(held):
+            folds[at] = judge(trials[at].evidence).fold
     checked = [
         (reliability_clues(p, fold[row]), right)
         for t, fold in zip(trials, folds, strict=True)
         for row, p, right in t.checked
     ]
     clues, right = (np.concatenate(part) for part in zip(*checked, strict=True))
-    return weights | {"false_rate": _false_rate(trials, folds), "reliability": _logistic_regression(clues, right)}
+    curves = {"false_rate": _false_rate(trials, folds), "reliability": _logistic_regression(clues, right)}
+    return _fit_towers(trials, importance) | curves

@@ -8,6 +8,7 @@ import torch
 from safetensors.numpy import save_file
 
 from discover_core.evaluation.decoys import KINDS, make_decoy
+from discover_core.evaluation.labels import FOLD
 from discover_core.features import weights
 from discover_core.features.hardware import serial_libraries
 from discover_core.features.language_model import Embedding, LanguageModel
@@ -109,5 +110,7 @@ class Recipe:
         """Large folds are held back, and a decoy counts as an average query."""
         importance = np.ones(len(trials))
         importance[: len(queries)] = dataset.sampling_weights(queries) * len(queries)
+        folds = np.unique([".".join(domain.label.sccs[:FOLD]) for domain in queries], return_inverse=True)[1]
+        fitted = fit_judge(trials, importance, np.resize(folds, len(trials)))
         with staged(self.models.file("judge")) as draft:
-            save_file({name: np.ascontiguousarray(v) for name, v in fit_judge(trials, importance).items()}, draft)
+            save_file({name: np.ascontiguousarray(v) for name, v in fitted.items()}, draft)

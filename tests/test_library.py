@@ -165,6 +165,8 @@ def test_exclusion(left_by, caplog):
     assert left_by("\ufeff# skip\r\n\r\n1ABC.pdb \r\nq,1E10\r\nold one") == []
     assert left_by("q 1e10\nmissing\n") == ["1abc_A", "1abc_a", "old one"]
     assert "1 entries name a template that the library lacks, such as 'missing'" in caplog.text
+    with pytest.raises(DiscoverError, match="is 1abc_A a query or a template"):
+        left_by("1abc_A,1e10\n")
     assert left_by(before=date(2018, 12, 8)) == ["1abc_A", "old one"]
     assert "1 by date, 1 without a date; 2 templates remain" in caplog.text
     assert left_by(before=date(2018, 12, 8), keep_undated=True) == ["1abc_A", "1e10", "old one"]

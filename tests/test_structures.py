@@ -109,3 +109,12 @@ def test_unreadable_files_are_named(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(DiscoverError, match=name):
         read_chains(tmp_path / name)
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1"])
+def test_line_endings_and_accents_do_not_matter(chains, structures, tmp_path, ending, encoding):
+    text = "TITLE     CAF\xc9 PROTEIN\n" + (structures / f"{chains[0].name}.pdb").read_text()
+    (tmp_path / "x.pdb").write_bytes(text.replace("\n", ending).encode(encoding))
+    chain = read_chain(tmp_path / "x.pdb")
+    assert (chain.sequence, chain.description) == (chains[0].sequence, "CAF? PROTEIN")

@@ -64,13 +64,17 @@ def read_chain(location: str | PathLike[str]) -> Chain:
 
 def _parse(data: bytes, is_mmcif: bool) -> tuple[gemmi.Structure, date | None]:
     """The structure and its first release date. The deposition date is no stand-in: it is earlier."""
+    if not data.isascii() or b"\r" in data:  # One byte for each character keeps PDB's columns in place.
+        data = "\n".join(data.decode("utf-8-sig", "replace").replace("\xa0", " ").splitlines()).encode(
+            "ascii", "replace"
+        )
     if is_mmcif:
-        block = gemmi.cif.read_string(data.removeprefix(b"\xef\xbb\xbf"))[0]
+        block = gemmi.cif.read_string(data)[0]
         tags = ("_pdbx_audit_revision_history.revision_date", "_database_PDB_rev.date")
         dates = [day for tag in tags for day in block.find_values(tag) if re.fullmatch(r"\d{4}-\d\d-\d\d", day)]
         return gemmi.make_structure_from_block(block), date.fromisoformat(min(dates)) if dates else None
     # Columns past 76 hold line numbers in old entries, and nothing that we need in new ones.
-    structure = gemmi.read_pdb_string(data.removeprefix(b"\xef\xbb\xbf"), max_line_length=76)
+    structure = gemmi.read_pdb_string(data, max_line_length=76)
     first = re.search(rb"REVDAT   1   (\d\d)-(%b)-(\d\d)" % b"|".join(_MONTHS), data)
     if not first:
         return structure, None

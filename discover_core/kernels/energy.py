@@ -1,14 +1,13 @@
 """The builder's energy, its gradient, and an L-BFGS minimiser. Atoms are rows of an (atoms, 3) array."""
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from discover_core.geometry import Array
 from discover_core.kernels.options import inline, kernel
-
-Vector: TypeAlias = tuple[float, float, float]
+from discover_core.kernels.vectors import Vector, cross, dot
 
 KNOT_STEP = 0.5
 """A distance table's knot n lies at n * KNOT_STEP ångströms."""
@@ -53,16 +52,6 @@ def _from(x: Array, a: int, b: int) -> Vector:
 
 
 @inline
-def _dot(u: Vector, v: Vector) -> float:
-    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
-
-
-@inline
-def _cross(u: Vector, v: Vector) -> Vector:
-    return (u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0])
-
-
-@inline
 def _push(gradient: Array, a: int, b: int, v: Vector, scale: float) -> None:
     """Add scale * v to b's gradient, and take it from a's."""
     for k in range(3):
@@ -81,36 +70,36 @@ def _spline(fraction: float, before: float, at: float, after: float) -> tuple[fl
 def _torsion(x: Array, a: int, b: int, c: int, d: int) -> tuple[float, float]:
     """Cosine and sine."""
     u, v, w = _from(x, a, b), _from(x, b, c), _from(x, c, d)
-    first, second = _cross(u, v), _cross(v, w)
-    scale = 1 / math.sqrt(_dot(first, first) * _dot(second, second) + 1e-9)
-    return _dot(first, second) * scale, _dot(u, second) * math.sqrt(_dot(v, v)) * scale
+    first, second = cross(u, v), cross(v, w)
+    scale = 1 / math.sqrt(dot(first, first) * dot(second, second) + 1e-9)
+    return dot(first, second) * scale, dot(u, second) * math.sqrt(dot(v, v)) * scale
 
 
 @inline
 def _twist(x: Array, gradient: Array, a: int, b: int, c: int, d: int, slope: float) -> None:
     """Add the gradient of an energy that has this slope by the torsion."""
     u, v, w = _from(x, a, b), _from(x, b, c), _from(x, c, d)
-    first, second, square = _cross(u, v), _cross(v, w), _dot(v, v) + 1e-9
-    by_first = -slope * math.sqrt(square) / (_dot(first, first) + 1e-9)
-    by_second = slope * math.sqrt(square) / (_dot(second, second) + 1e-9)
+    first, second, square = cross(u, v), cross(v, w), dot(v, v) + 1e-9
+    by_first = -slope * math.sqrt(square) / (dot(first, first) + 1e-9)
+    by_second = slope * math.sqrt(square) / (dot(second, second) + 1e-9)
     _push(gradient, b, a, first, by_first)
     _push(gradient, c, d, second, by_second)
-    _push(gradient, b, c, first, by_first * _dot(u, v) / square)
-    _push(gradient, c, b, second, by_second * _dot(w, v) / square)
+    _push(gradient, b, c, first, by_first * dot(u, v) / square)
+    _push(gradient, c, b, second, by_second * dot(w, v) / square)
 
 
 @inline
 def _faded_twist(x: Array, gradient: Array, a: int, b: int, c: int, d: int, value: float, slope: float) -> float:
     """As `_twist`, but the energy fades to zero as three atoms fall in line, where the torsion has no meaning."""
     u, v, w = _from(x, a, b), _from(x, b, c), _from(x, c, d)
-    first, second = _cross(u, v), _cross(v, w)
-    one, other = max(1 - _dot(first, first) / _IN_LINE, 0.0), max(1 - _dot(second, second) / _IN_LINE, 0.0)
+    first, second = cross(u, v), cross(v, w)
+    one, other = max(1 - dot(first, first) / _IN_LINE, 0.0), max(1 - dot(second, second) / _IN_LINE, 0.0)
     if one > 0 or other > 0:
         by_first, by_second = 4 * value * one * (1 - other**2) / _IN_LINE, 4 * value * other * (1 - one**2) / _IN_LINE
-        _push(gradient, a, b, _cross(v, first), by_first)
-        _push(gradient, b, c, _cross(first, u), by_first)
-        _push(gradient, b, c, _cross(w, second), by_second)
-        _push(gradient, c, d, _cross(second, v), by_second)
+        _push(gradient, a, b, cross(v, first), by_first)
+        _push(gradient, b, c, cross(first, u), by_first)
+        _push(gradient, b, c, cross(w, second), by_second)
+        _push(gradient, c, d, cross(second, v), by_second)
     fade = (1 - one**2) * (1 - other**2)
     _twist(x, gradient, a, b, c, d, slope * fade)
     return value * fade
@@ -151,20 +140,20 @@ def energy(x: Array, terms: Terms, pairs: Array, touch: Array, gradient: Array) 
     total = 0.0
     for n in range(len(pairs)):
         v = _from(x, pairs[n, 0], pairs[n, 1])
-        if _dot(v, v) < touch[n] ** 2:
-            distance = math.sqrt(_dot(v, v) + 1e-9)
+        if dot(v, v) < touch[n] ** 2:
+            distance = math.sqrt(dot(v, v) + 1e-9)
             total += terms.repulsion * (touch[n] - distance) ** 2
             _push(gradient, pairs[n, 0], pairs[n, 1], v, 2 * terms.repulsion * (1 - touch[n] / distance))
     atoms, values = terms.spring_atoms, terms.springs
     for n in range(len(atoms)):
         v = _from(x, atoms[n, 0], atoms[n, 1])
-        distance = math.sqrt(_dot(v, v) + 1e-9)
+        distance = math.sqrt(dot(v, v) + 1e-9)
         total += values[n, 1] * (distance - values[n, 0]) ** 2
         _push(gradient, atoms[n, 0], atoms[n, 1], v, 2 * values[n, 1] * (1 - values[n, 0] / distance))
     atoms, values = terms.table_atoms, terms.tables
     for n in range(len(atoms)):
         v = _from(x, atoms[n, 0], atoms[n, 1])
-        distance = math.sqrt(_dot(v, v) + 1e-9)
+        distance = math.sqrt(dot(v, v) + 1e-9)
         place = min(max(distance / KNOT_STEP, 0.5), values.shape[1] - 1.501)
         knot = np.uint32(place + 0.5)
         value, slope = _spline(place - knot, values[n, knot - 1], values[n, knot], values[n, knot + 1])
@@ -173,13 +162,13 @@ def energy(x: Array, terms: Terms, pairs: Array, touch: Array, gradient: Array) 
     atoms, values = terms.angle_atoms, terms.angles
     for n in range(len(atoms)):
         u, v = _from(x, atoms[n, 1], atoms[n, 0]), _from(x, atoms[n, 1], atoms[n, 2])
-        scale = 1 / math.sqrt(_dot(u, u) * _dot(v, v) + 1e-9)
-        c = _dot(u, v) * scale
+        scale = 1 / math.sqrt(dot(u, u) * dot(v, v) + 1e-9)
+        c = dot(u, v) * scale
         total += values[n, 0] * c + values[n, 1] * (2 * c * c - 1) + values[n, 2] * (4 * c * c - 3) * c
         slope = values[n, 0] + 4 * values[n, 1] * c + values[n, 2] * (12 * c * c - 3)
         for end, own, other in ((atoms[n, 0], u, v), (atoms[n, 2], v, u)):
             _push(gradient, atoms[n, 1], end, other, slope * scale)
-            _push(gradient, atoms[n, 1], end, own, -slope * c / (_dot(own, own) + 1e-9))
+            _push(gradient, atoms[n, 1], end, own, -slope * c / (dot(own, own) + 1e-9))
     atoms, values = terms.torsion_atoms, terms.torsions
     for n in range(len(atoms)):
         c, s = _torsion(x, atoms[n, 0], atoms[n, 1], atoms[n, 2], atoms[n, 3])
@@ -212,9 +201,9 @@ def energy(x: Array, terms: Terms, pairs: Array, touch: Array, gradient: Array) 
     for n in range(len(atoms)):
         a = atoms[n, 0]
         v = (x[a, 0] - values[n, 0], x[a, 1] - values[n, 1], x[a, 2] - values[n, 2])
-        total += values[n, 3] * math.log1p(_dot(v, v) / values[n, 4] ** 2)
+        total += values[n, 3] * math.log1p(dot(v, v) / values[n, 4] ** 2)
         for k in range(3):
-            gradient[a, k] += 2 * values[n, 3] * v[k] / (values[n, 4] ** 2 + _dot(v, v))
+            gradient[a, k] += 2 * values[n, 3] * v[k] / (values[n, 4] ** 2 + dot(v, v))
     return total
 
 

@@ -1,8 +1,7 @@
 """How every kernel is compiled.
 
-Kernels are serial and release the GIL, so callers run them in threads. numba's cache does not notice
-when a helper in another file changes, so kernels call only `inline` helpers of their own file. Nor does
-one kernel call another: the callee would exist in two differently rounded builds, and load order would pick one.
+Kernels are serial and release the GIL, so callers run them in threads. They share `inline` helpers, but one
+kernel never calls another: the callee would exist in two differently rounded builds, and load order would pick one.
 """
 
 from collections.abc import Callable

@@ -1,14 +1,13 @@
 """The geometry of residue pairs: neighbours, and distance and orientation bins."""
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from discover_core.geometry import Array, beta_carbons
 from discover_core.kernels.options import inline, kernel
-
-Vector: TypeAlias = tuple[float, float, float]
+from discover_core.kernels.vectors import Vector, cross, dot
 
 DISTANCE_EDGES = np.array([*np.arange(4, 10, 0.5), *range(10, 21), 22, 24, 27, 30], dtype=np.float32)
 """Upper edges of the CB distance bins. One more bin holds everything further."""
@@ -53,16 +52,6 @@ def _between(atoms: Array, a: int, first: int, b: int, second: int) -> Vector:
 
 
 @inline
-def _dot(u: Vector, v: Vector) -> float:
-    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
-
-
-@inline
-def _cross(u: Vector, v: Vector) -> Vector:
-    return (u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0])
-
-
-@inline
 def _half_turn_bin(cosine: float, norm: float) -> int:
     """The 15-degree bin of arccos(cosine / norm), by comparisons."""
     size = abs(cosine)
@@ -74,9 +63,9 @@ def _half_turn_bin(cosine: float, norm: float) -> int:
 
 @inline
 def _torsion_bin(u: Vector, v: Vector, w: Vector) -> int:
-    first, second = _cross(u, v), _cross(v, w)
-    turn = _half_turn_bin(_dot(first, second), math.sqrt(_dot(first, first) * _dot(second, second)))
-    return 12 + turn if _dot(u, second) >= 0 else 11 - turn
+    first, second = cross(u, v), cross(v, w)
+    turn = _half_turn_bin(dot(first, second), math.sqrt(dot(first, first) * dot(second, second)))
+    return 12 + turn if dot(u, second) >= 0 else 11 - turn
 
 
 @kernel
@@ -101,7 +90,7 @@ def _contacts(atoms: Array, cutoff: float, separation: int, edges: Array) -> tup
                 continue
             stem_b, arm_b = _between(atoms, b, 0, b, 1), _between(atoms, b, 1, b, 2)
             there, back = _between(atoms, a, 2, b, 2), _between(atoms, b, 2, a, 2)
-            distance = math.sqrt(_dot(there, there))
+            distance = math.sqrt(dot(there, there))
             ab, ba = cursor[a], cursor[b]
             cursor[a] += 1
             cursor[b] += 1
@@ -110,8 +99,8 @@ def _contacts(atoms: Array, cutoff: float, separation: int, edges: Array) -> tup
             codes[ab, OMEGA] = codes[ba, OMEGA] = _torsion_bin(arm_a, there, _between(atoms, b, 2, b, 1))
             codes[ab, THETA] = codes[ba, THETA_BACK] = _torsion_bin(stem_a, arm_a, there)
             codes[ba, THETA] = codes[ab, THETA_BACK] = _torsion_bin(stem_b, arm_b, back)
-            phi_a = _half_turn_bin(_dot(arm_a, back), distance * math.sqrt(_dot(arm_a, arm_a)))
-            phi_b = _half_turn_bin(_dot(arm_b, there), distance * math.sqrt(_dot(arm_b, arm_b)))
+            phi_a = _half_turn_bin(dot(arm_a, back), distance * math.sqrt(dot(arm_a, arm_a)))
+            phi_b = _half_turn_bin(dot(arm_b, there), distance * math.sqrt(dot(arm_b, arm_b)))
             codes[ab, PHI] = codes[ba, PHI_BACK] = phi_a
             codes[ba, PHI] = codes[ab, PHI_BACK] = phi_b
     return starts, partners, codes
@@ -129,9 +118,9 @@ def neighbour_graph(backbone: Array, beta: Array, positions: Array, count: int) 
     axes = np.empty((length, 3, 3), np.float32)
     for a in range(length):
         along = _between(backbone, a, 1, a, 2)
-        normal = _cross(along, _between(backbone, a, 1, a, 0))
-        for k, axis in enumerate((along, _cross(normal, along), normal)):
-            norm = math.sqrt(_dot(axis, axis)) + 1e-6
+        normal = cross(along, _between(backbone, a, 1, a, 0))
+        for k, axis in enumerate((along, cross(normal, along), normal)):
+            norm = math.sqrt(dot(axis, axis)) + 1e-6
             for c in range(3):
                 axes[a, k, c] = axis[c] / norm
     radial = np.empty((200, 10), np.float32)
@@ -177,8 +166,8 @@ def neighbour_graph(backbone: Array, beta: Array, positions: Array, count: int) 
                     for m in range(3):
                         edge[16 + 3 * k + m] += axes[a, k, c] * axes[b, m, c]
             donated, accepted = _between(backbone, a, 0, b, 3), _between(backbone, a, 3, b, 0)
-            edge[25] = 1 / (1 + (_dot(donated, donated) / 14) ** 3)
-            edge[26] = 1 / (1 + (_dot(accepted, accepted) / 14) ** 3)
+            edge[25] = 1 / (1 + (dot(donated, donated) / 14) ** 3)
+            edge[26] = 1 / (1 + (dot(accepted, accepted) / 14) ** 3)
             apart = abs(positions[b] - positions[a])
             bucket = (
                 apart - 1 if apart <= 4 else 4 + (apart > 7) + (apart > 12) + (apart > 20) + (apart > 35) + (apart > 70)

@@ -60,7 +60,7 @@ class Excluder:
                 loose[key].append(template)
         queries = {name.casefold() for name in query_names}
         unknown, strangers = [], []
-        for query, name in read_exclusions(path, exact):
+        for query, name in read_exclusions(path, exact, set(query_names)):
             stem = plain_stem(Path(name)) if plain_suffix(Path(name)) in STRUCTURE_SUFFIXES else name
             found = exact.get(name) or loose.get(stem.casefold(), [])
             self.listed[query.casefold()] += found

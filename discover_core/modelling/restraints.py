@@ -40,7 +40,7 @@ class Source:
         """(L,): the trust in each query residue, lowered beside gaps and breaks, where the chain has to move."""
         (i, j), trust = self.alignment.pairs.T, self.trust.astype(float)
         trace, along = self.chain.trace[j], np.diff(self.chain.positions[j])
-        for at in np.flatnonzero((np.diff(i) != along) | (np.diff(j) > 1)):
+        for at in np.flatnonzero((np.diff(i) != along) | (np.diff(j) > 1)).tolist():
             first, last = at, at + 1
             while np.linalg.norm(trace[last] - trace[first]) > 2 + 2.2 * (i[last] - i[first]) and last - first < 20:
                 first, last = max(first - 1, 0), last + 1

@@ -150,8 +150,8 @@ def fit_judge(trials: Sequence[Trial], importance: Array, groups: Array) -> dict
     folds = [np.zeros(0)] * len(trials)
     for part in range(_PARTS):
         held = groups % _PARTS == part
-        judge = Judge(_fit_towers([trials[at] for at in np.flatnonzero(~held)], importance[~held]))
-        for at in np.flatnonzero(held):
+        judge = Judge(_fit_towers([trials[at] for at in np.flatnonzero(~held).tolist()], importance[~held]))
+        for at in np.flatnonzero(held).tolist():
             folds[at] = judge(trials[at].evidence).fold
     checked = [
         (reliability_clues(p, fold[row]), right)

@@ -9,12 +9,12 @@ from shared import EXCLUDED_FROM, SELF, Bench, parser, show
 
 from discover_core import Alignment, Hit, format_pdb
 from discover_core.evaluation.decoys import KINDS, make_decoy
-from discover_core.evaluation.labels import FAMILY, FOLD, SUPERFAMILY
 from discover_core.evaluation.score import lddt, pair_residues, threading_tm, tm_score
 from discover_core.evaluation.soundness import soundness
 from discover_core.features.hardware import serial_libraries
 from discover_core.features.query import QueryFeatures
 from discover_core.formats.files import write_text
+from discover_core.formats.labels import FAMILY, FOLD, SUPERFAMILY
 from discover_core.formats.structure import read_chain
 from discover_core.formats.tables import read_table
 from discover_core.geometry import CA, Array

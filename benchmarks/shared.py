@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from discover_core import Chain, Options, build_library
-from discover_core.evaluation.labels import read_labels
 from discover_core.features.catalogue import digest
 from discover_core.features.query import QueryFeatures
+from discover_core.formats.labels import read_labels
 from discover_core.formats.structure import read_chain
 from discover_core.formats.tables import read_table
 from discover_core.geometry import Array

@@ -5,9 +5,9 @@ from accuracy import search
 from shared import EXCLUDED_FROM, Bench, parser, show
 
 from discover_core import Alignment, Chain, Hit
-from discover_core.evaluation.labels import FOLD
 from discover_core.evaluation.score import threading_tm
 from discover_core.features.hardware import serial_libraries
+from discover_core.formats.labels import FOLD
 from discover_core.formats.structure import read_chain
 from discover_core.formats.tables import read_table
 

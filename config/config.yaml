@@ -1,8 +1,7 @@
-# Override any of this with --configfile or --config. config/schema.yaml describes every key.
+# What every run starts from. A file given with --configfile is merged over it. schema.yaml describes every key.
 results: results
-shards: 2
 language_model: 650M
 
-# The bundled targets are chains of the starter library, so they and their homologues must be left out.
+# The bundled targets are chains of the starter library, so their homologues must be left out. 1 leaves out none.
 exclude:
   max_identity: 0.3

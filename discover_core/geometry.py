@@ -62,6 +62,16 @@ def steps(trace: Array) -> Array:
     return np.linalg.norm(np.diff(trace, axis=0), axis=-1)
 
 
+def runs(flags: Array) -> list[tuple[int, int]]:
+    """The first and last-plus-one index of each run of true values.
+
+    >>> runs(np.array([1, 1, 0, 1]) > 0)
+    [(0, 2), (3, 4)]
+    """
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
 def torsions(backbone: Array) -> Array:
     """Phi and psi, shape (L, 2). NaN at the ends and at breaks."""
     n, ca, c = backbone[:, N], backbone[:, CA], backbone[:, C]

@@ -34,7 +34,19 @@ class Options:
     keep_undated: bool = False
     """Whether `before` lets templates without a release date through."""
 
+    msa: Location | None = None
+    """Like the next four: a file for the one query, or a folder of files that are named after the queries."""
+    profile: Location | None = None
+    secondary: Location | None = None
+    geometry: Location | None = None
+    inputs: Location | None = None
+    """Files of any of those kinds, or query folders of the authors' program."""
+    sequence_database: Location | None = None
+    """A FASTA file to make alignments from, for the queries that have none."""
+
     model: bool = True
+    max_templates: int = 5
+    """How many templates a model may use. Over 1, further domains add theirs."""
     builder: str = BUILDERS[0]
     protocol: str = PROTOCOLS[0]
     seed: int = 0
@@ -47,7 +59,7 @@ class Options:
         self.resolved_settings()
         if self.max_identity is not None and not 0 <= self.max_identity <= 1:
             raise DiscoverError(f"max_identity is a fraction from 0 to 1 (0.3 for 30%), not {self.max_identity}")
-        for name, least in (("top", 1), ("threads", 1), ("seed", 0)):
+        for name, least in (("top", 1), ("max_templates", 1), ("threads", 1), ("seed", 0)):
             if getattr(self, name) < least:
                 raise DiscoverError(f"{name} is at least {least}, not {getattr(self, name)}")
         for name, choices in (("builder", BUILDERS), ("protocol", PROTOCOLS)):
@@ -58,6 +70,12 @@ class Options:
     def models(self) -> Models:
         """The language model and the weights."""
         return Models(self.language_model, Path(self.weights))
+
+    @property
+    def supplied(self) -> dict[str, Path]:
+        """The options that name the user's own files for the queries."""
+        names = ("msa", "profile", "secondary", "geometry", "inputs")
+        return {name: Path(place) for name in names if (place := getattr(self, name))}
 
     def resolved_settings(self) -> Settings:
         """The method's settings with the changes. Unless it is set, the shortlist grows to hold `top`."""

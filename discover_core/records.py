@@ -1,8 +1,10 @@
 """The few types that every stage passes around."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -39,6 +41,15 @@ class Chain:
     """(L, 4) float32: side-chain torsions, NaN where there are none."""
     released: date | None = None
     description: str = ""
+    label: str = ""
+    """Its place in SCOPe or CATH."""
+    predicted: bool = False
+    b_factors: Array | None = None
+    """(L,) of the CA atoms, which for a prediction are its pLDDT. A library does not keep them."""
+    profile: Array | None = None
+    """(L, 20) frequencies, if the user gave some."""
+    nested: Array | None = None
+    """(L,): each residue's partner or -1 among the nested contacts, if the user gave an alignment to choose them by."""
 
     def __len__(self) -> int:
         return len(self.sequence)
@@ -52,6 +63,18 @@ class Chain:
     def positions(self) -> Array:
         """(L,): sequence positions that count the residues missing at breaks."""
         return geometry.positions(self.trace, self.numbers)
+
+    def confident_part(self) -> "Chain":
+        """A prediction without its runs of three or more residues under a pLDDT of 70. Any other chain, whole."""
+        if not self.predicted or self.b_factors is None:
+            return self
+        keep = np.ones(len(self), dtype=bool)
+        for first, last in geometry.runs(self.b_factors < (70 if self.b_factors.max() > 1 else 0.7)):
+            keep[first:last] = last - first < 3
+        arrays = {name: values[keep] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+        arrays.pop("positions", None)
+        letters = {name: "".join(compress(getattr(self, name), keep)) for name in ("sequence", "insertion_codes")}
+        return replace(self, **arrays, **letters)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +106,11 @@ class Alignment:
             i, j = k + 1, m + 1
         return "".join(top), "".join(bottom)
 
+    def then(self, other: "Alignment") -> "Alignment":
+        """This query against the other's template, through the sequence that the two have in common."""
+        _, a, b = np.intersect1d(self.pairs[:, 1], other.pairs[:, 0], return_indices=True)
+        return Alignment(self.query, other.template, np.column_stack([self.pairs[a, 0], other.pairs[b, 1]]))
+
     @property
     def identical(self) -> Array:
         """(n,) bool: the pairs of the same known amino acid."""
@@ -113,6 +141,8 @@ class Hit:
     """(n,): the probability that each aligned pair is right."""
     z_without_geometry: float = 0.0
     z_with_geometry: float = 0.0
+    domain: int = 1
+    """Which of the query's domains it lies on, counted from the N terminus."""
 
     @property
     def confident(self) -> bool:
@@ -135,6 +165,24 @@ class Model:
 
 
 @dataclass(frozen=True, eq=False)
+class Outline:
+    """As much of a query's predictions as the report shows."""
+
+    states: Array
+    """(L,) secondary structure."""
+    contacts: Array
+    """(n, 3): two residues, and the probability in percent that they touch."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[tuple["Outline", int]]) -> "Outline":
+        """From those of windows and their first residues."""
+        states = np.zeros(parts[-1][1] + len(parts[-1][0].states), int)
+        for part, offset in parts:
+            states[offset : offset + len(part.states)] = part.states
+        return cls(states, np.concatenate([part.contacts + (offset, offset, 0) for part, offset in parts]))
+
+
+@dataclass(frozen=True, eq=False)
 class Result:
     """What became of one query."""
 
@@ -142,6 +190,9 @@ class Result:
     hits: tuple[Hit, ...] = ()
     model: Model | None = None
     error: str = ""
+    depth: float | None = None
+    """Nf, if the query had a multiple alignment."""
+    outline: Outline | None = None
 
     @property
     def status(self) -> str:

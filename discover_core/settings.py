@@ -14,7 +14,7 @@ class ScanSettings:
 
     vectors: str = "learned"
     neighbourhood: bool = False
-    shortlist: int = 100
+    shortlist: int = 200
     profile: float = 1.0
     secondary: float = 0.66
     structure_profile: float = 0.39
@@ -38,11 +38,23 @@ class Settings(ScanSettings):
     """With log-odds: how much nearness to the fold built from the predictions counts in the final alignment."""
     iterations: int = 3
     ranking: str = "learned"
+    band: int = 64
+    """With TreeCRF: how many states each template position keeps."""
+    decoding: str = "posterior"
+    domains: bool = True
+    """Whether to search again on what a confident hit leaves out."""
+    supplied: float = 0.3
+    """The share that a user's own file takes of the matching prediction."""
 
     @property
     def uses_geometry(self) -> bool:
         """Whether stage 2 has any term left."""
         return bool(self.distance or self.orientation)
+
+    @property
+    def networks(self) -> tuple[str, ...]:
+        """The weights that stage 2 reads."""
+        return ("judge", "treecrf") if self.pair_score == "treecrf" else ("judge",)
 
     def scan(self) -> ScanSettings:
         """The part that stage 1 depends on."""
@@ -52,17 +64,37 @@ class Settings(ScanSettings):
 METHODS = {
     "discover": Settings(),
     "paper": Settings(
-        vectors="profile", neighbourhood=True, shortlist=50, pair_score="eq6", iterations=20, ranking="z"
+        vectors="profile",
+        neighbourhood=True,
+        shortlist=50,
+        pair_score="eq6",
+        iterations=20,
+        ranking="z",
+        domains=False,
+        supplied=1.0,
     ),
+    "treecrf": Settings(shortlist=50, pair_score="treecrf", orientation=0.0),
 }
 DEFAULT_METHOD = "discover"
 BUILDERS = ("builtin", "modeller")
 PROTOCOLS = ("predicted", "template")
 """Build with predicted distances, orientations and secondary structure; or from the templates alone."""
 
-_CHOICES = {"vectors": ("learned", "profile"), "pair_score": ("log-odds", "eq6"), "ranking": ("learned", "z")}
+_CHOICES = {
+    "vectors": ("learned", "profile"),
+    "pair_score": ("log-odds", "eq6", "treecrf"),
+    "decoding": ("posterior", "viterbi"),
+    "ranking": ("learned", "z"),
+}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_RANGES = {"shortlist": (1, 100_000), "iterations": (1, 100), "shift": (-10, 10), "gap_open": (0, 100)}
+_RANGES = {
+    "shortlist": (1, 100_000),
+    "iterations": (1, 100),
+    "band": (8, 512),
+    "shift": (-10, 10),
+    "gap_open": (0, 100),
+    "supplied": (0, 1),
+}
 
 
 def _parse(name: str, value: object, default: Any) -> Any:

@@ -1,24 +1,31 @@
 """One query's way through the stages. The command line, the API and the pipeline all go through here."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from discover_core.errors import DiscoverError
+from discover_core.features.blend import with_inputs
+from discover_core.features.msa import effective_depth
 from discover_core.features.predict import QueryPredictor, TemplateEncoder
 from discover_core.features.query import QueryFeatures
+from discover_core.features.supplied import Supplier
 from discover_core.geometry import Array
+from discover_core.inputs import Inputs
 from discover_core.library.index import Library
 from discover_core.library.starter import starter_folder
-from discover_core.modelling import builder, modeller
+from discover_core.modelling import builder, joining, modeller
 from discover_core.modelling.restraints import Restraints, from_hits, held_to
 from discover_core.options import Options
-from discover_core.records import Alignment, Chain, Hit, Model, Query, Result
-from discover_core.search import stage1, stage2
+from discover_core.records import Alignment, Chain, Hit, Model, Outline, Query, Result
+from discover_core.search import domains, stage1, stage2
 from discover_core.search.exclude import Excluder
-from discover_core.search.judge import Judge
+
+_FURTHER_SHORTLIST = 30
+"""How many templates reach stage 2 for each further domain."""
 
 
 class Threader:
@@ -26,46 +33,60 @@ class Threader:
 
     def __init__(self, options: Options) -> None:
         self.options, self.settings = options, options.resolved_settings()
-        self.predict = QueryPredictor(options.models)
+        self.models = options.models
+        self.predict = QueryPredictor(self.models)
 
     @cached_property
     def library(self) -> Library:
         """The library of the options, or the starter library."""
-        models, threads = self.options.models, self.options.threads
+        models, threads = self.models, self.options.threads
         return Library(Path(self.options.library or starter_folder(models, threads)), models, threads)
-
-    @cached_property
-    def judge(self) -> Judge:
-        """The confidence model that goes with the language model."""
-        return Judge.load(self.options.models.file("judge"))
 
     def check_builder(self) -> None:
         """Fail before any search if models cannot be built."""
         if self.options.builder == "modeller":
             modeller.check_installed()
 
+    def features(self, sequence: str, inputs: Inputs) -> QueryFeatures:
+        """The predictions, with the user's own."""
+        return with_inputs(self.predict(sequence, inputs.msa), inputs, self.settings.supplied)
+
     def shortlist(self, features: QueryFeatures, allowed: Array, threads: int = 1) -> stage1.Shortlist:
         """Stage 1."""
         return stage1.shortlist(features, self.library, allowed, self.settings, threads)
 
-    def rank(self, features: QueryFeatures, shortlist: stage1.Shortlist, threads: int = 1) -> list[Hit]:
+    def rank(self, features: QueryFeatures, sketch: Array, shortlist: stage1.Shortlist, threads: int = 1) -> list[Hit]:
         """Stage 2, on the whole shortlist."""
         templates = [(self.library.chain(at), self.library.features_of(at)) for at in shortlist.templates]
         return stage2.rank(
-            features,
-            builder.sketch(features),
-            templates,
-            shortlist.z,
-            shortlist.searched,
-            self.settings,
-            self.judge,
-            threads,
+            features, sketch, templates, shortlist.z, shortlist.searched, self.settings, self.models, threads
         )
+
+    def search(
+        self, features: QueryFeatures, shortlist: stage1.Shortlist, allowed: Array, threads: int = 1
+    ) -> list[Hit]:
+        """Stage 2, and then both stages again on the stretches that may be further domains."""
+        sketch, settings = builder.sketch(features), replace(self.settings, shortlist=_FURTHER_SHORTLIST)
+
+        def search_part(first: int, last: int) -> list[Hit]:
+            part = features.part(first, last)
+            best = stage1.shortlist(part, self.library, allowed, settings, threads)
+            return self.rank(part, sketch[first:last], best, threads)
+
+        def locate(hit: Hit, first: int) -> Array:
+            scorer = stage1.Scorer.of(features.part(first, first + len(hit.alignment.query)), settings)
+            return scorer.align(hit.template, self.library.features_of(self.library.places[hit.template.name]))[1][:, 0]
+
+        hits = self.rank(features, sketch, shortlist, threads)
+        further = domains.further_hits(hits, search_part, locate) if self.settings.domains and hits else []
+        return domains.pooled(hits + [domains.lifted(hit, features.sequence, at, hits[0].score) for hit, at in further])
 
     def align(self, features: QueryFeatures, chain: Chain) -> Hit:
         """Stage 2 on one chain from outside the library."""
-        template = (chain, TemplateEncoder(self.options.models)(chain))
-        return stage2.rank(features, builder.sketch(features), [template], np.zeros(1), 1, self.settings, self.judge)[0]
+        template = (chain, TemplateEncoder(self.models)(chain))
+        return stage2.rank(features, builder.sketch(features), [template], np.zeros(1), 1, self.settings, self.models)[
+            0
+        ]
 
     def _build(self, restraints: Restraints) -> Model | None:
         if not restraints.sources and (self.options.builder == "modeller" or not restraints.prediction):
@@ -75,23 +96,51 @@ class Threader:
     def build(self, features: QueryFeatures, hits: Sequence[Hit]) -> Model | None:
         """A model from ranked hits, unless there is nothing to build from."""
         prediction = features if self.options.protocol == "predicted" else None
-        return self._build(from_hits(features.sequence, hits, prediction)) if hits else None
+        return self._build(from_hits(features.sequence, hits, prediction, self.options.max_templates)) if hits else None
 
     def build_held(self, chain: Chain, alignment: Alignment, features: QueryFeatures | None) -> Model | None:
         """A model that keeps one template's conformation."""
         return self._build(held_to(chain, alignment, features if self.options.protocol == "predicted" else None))
 
-    def thread(self, query: Query, excluder: Excluder, threads: int = 1) -> Result:
+    def conclude(self, query: Query, features: QueryFeatures, hits: Sequence[Hit], inputs: Inputs) -> Result:
+        """Build the model. If that fails, the hits are kept."""
+        depth = None if inputs.msa is None else effective_depth(inputs.msa)
+        outline = Outline(features.secondary.argmax(axis=1), features.likely_contacts())
+        result = Result(query, domains.reported(hits, self.options.top), depth=depth, outline=outline)
+        try:
+            return replace(result, model=self.build(features, hits) if self.options.model else None)
+        except DiscoverError as error:
+            return replace(result, error=str(error))
+
+    def _joined(self, query: Query, parts: Sequence[Result], offsets: Sequence[int]) -> Result:
+        """A long query's result from those of its windows."""
+        placed = list(zip(parts, offsets, strict=True))
+        hits = [domains.lifted(hit, query.sequence, offset) for part, offset in placed for hit in part.hits]
+        models = [part.model for part in parts if part.model]
+        return Result(
+            query,
+            domains.reported(domains.pooled(hits), self.options.top),
+            joining.join(query.sequence, models, offsets, self.options.seed) if len(models) == len(parts) else None,
+            next((part.error for part in parts if part.error), ""),
+            parts[0].depth,
+            Outline.joined([(part.outline, offset) for part, offset in placed if part.outline]),
+        )
+
+    def thread(self, query: Query, excluder: Excluder, supplier: Supplier, threads: int = 1) -> Result:
         """Every stage. A query that cannot be threaded or built gets its error in the result."""
         if query.problem:
             return Result(query, error=query.problem)
+        try:
+            inputs = supplier.inputs(query)
+        except DiscoverError as error:
+            return Result(replace(query, problem=str(error)), error=str(error))
         allowed = excluder.allowed(query, threads)
         if not len(allowed):
             return Result(query)
-        features = self.predict(query.sequence)
-        hits = self.rank(features, self.shortlist(features, allowed, threads), threads)
-        reported = tuple(hits[: self.options.top])
-        try:
-            return Result(query, reported, self.build(features, hits) if self.options.model else None)
-        except DiscoverError as error:
-            return Result(query, reported, error=str(error))
+        spans, parts = domains.windows(len(query.sequence)), []
+        for first, last in spans:
+            own = inputs.part(first, last)
+            features = self.features(query.sequence[first:last], own)
+            hits = self.search(features, self.shortlist(features, allowed, threads), allowed, threads)
+            parts.append(self.conclude(query, features, hits, own))
+        return parts[0] if len(parts) == 1 else self._joined(query, parts, [first for first, _ in spans])

@@ -33,7 +33,7 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def progress(items: Iterable[T], label: str, total: int) -> Iterable[T]:
+def progress(items: Iterable[T], label: str, total: int | None) -> Iterable[T]:
     """A bar on a terminal's standard error, once the work has taken a second."""
     from tqdm import tqdm
 
@@ -44,3 +44,9 @@ def progress(items: Iterable[T], label: str, total: int) -> Iterable[T]:
 def each(function: Callable[[T], R], items: Sequence[T], threads: int, label: str) -> Iterable[R]:
     """`in_threads` with a progress bar."""
     return progress(in_threads(function, items, threads), label, len(items))
+
+
+def side_by_side(function: Callable[[T, int], R], items: Sequence[T], threads: int, label: str) -> Iterable[R]:
+    """`function(item, its threads)` for each. Threads that the items cannot fill are shared out among them."""
+    outer = max(min(threads, len(items)), 1)
+    return each(lambda item: function(item, threads // outer), items, outer, label)

@@ -1,56 +1,86 @@
 rule features:
+    """Predict each sequence's features, once."""
     input:
-        targets=PLAN.sheet,
+        targets=rules.targets.output.targets,
+        model=rules.language_model.output,
     output:
         features=directory(f"{RESULTS}/features/{{shard}}"),
     log:
         f"{RESULTS}/logs/features/{{shard}}.log",
+    benchmark:
+        f"{RESULTS}/logs/features/{{shard}}.usage.tsv"
     conda:
         "../envs/discover.yaml"
+    threads: THREADS
+    resources:
+        mem_mb=growing(6000),
+        runtime=growing(60),
     params:
         discover=DISCOVER,
-        shard=lambda wildcards: PLAN.shard_arguments(wildcards.shard),
+        arguments=PLAN.model_arguments,
         version=PLAN.version("residue", "pair"),
     shell:
-        "{params.discover:q} stage features {params.shard:q} --threads {threads} --out {output.features:q} 2> {log:q}"
+        "{params.discover:q} stage features {params.arguments:q} --threads {threads} --targets {input.targets:q}"
+        " --features {output.features:q} 2> {log:q}"
 
 
 rule stage1:
+    """Scan the library, once for each distinct setting."""
     input:
+        targets=rules.targets.output.targets,
+        library=PLAN.library_input,
         features=rules.features.output.features,
-        library=rules.library.output.library,
-        excluded=PLAN.exclusion_files,
+        excluded=rules.exclude.output.excluded,
     output:
-        shortlists=f"{RESULTS}/shortlists/{{scan}}/{{shard}}.json",
+        shortlists=f"{RESULTS}/shortlists/{{job}}/{{shard}}.json",
     log:
-        f"{RESULTS}/logs/stage1/{{scan}}/{{shard}}.log",
+        f"{RESULTS}/logs/stage1/{{job}}/{{shard}}.log",
+    benchmark:
+        f"{RESULTS}/logs/stage1/{{job}}/{{shard}}.usage.tsv"
     conda:
         "../envs/discover.yaml"
+    threads: THREADS
+    resources:
+        mem_mb=growing(3000),
+        runtime=growing(60),
     params:
         discover=DISCOVER,
-        shard=lambda wildcards: PLAN.shard_arguments(wildcards.shard),
-        settings=lambda wildcards: PLAN.scan_arguments(wildcards.scan),
+        library=library_folder,
+        arguments=lambda wildcards: PLAN.job_arguments(wildcards.job),
+        version=lambda wildcards: PLAN.job_version(wildcards.job),
     shell:
-        "{params.discover:q} stage shortlist {params.shard:q} {params.settings:q} --threads {threads}"
-        " --library {input.library:q} --features {input.features:q} --out {output.shortlists:q} 2> {log:q}"
+        "{params.discover:q} stage shortlist {params.arguments:q} --threads {threads} --targets {input.targets:q}"
+        " --library {params.library:q} --features {input.features:q} --excluded {input.excluded:q}"
+        " --out {output.shortlists:q} 2> {log:q}"
 
 
 rule stage2:
+    """Align and rank the shortlists."""
     input:
+        targets=rules.targets.output.targets,
+        library=PLAN.library_input,
         features=rules.features.output.features,
-        library=rules.library.output.library,
-        shortlists=shortlists_of,
+        excluded=rules.exclude.output.excluded,
+        shortlists=lambda wildcards: PLAN.shortlists_of(wildcards.job, wildcards.shard),
+        weights=lambda wildcards: PLAN.refitted_weights(wildcards.job),
     output:
-        hits=f"{RESULTS}/hits/{{search}}/{{shard}}.json",
+        hits=f"{RESULTS}/hits/{{job}}/{{shard}}.json",
     log:
-        f"{RESULTS}/logs/stage2/{{search}}/{{shard}}.log",
+        f"{RESULTS}/logs/stage2/{{job}}/{{shard}}.log",
+    benchmark:
+        f"{RESULTS}/logs/stage2/{{job}}/{{shard}}.usage.tsv"
     conda:
         "../envs/discover.yaml"
+    threads: THREADS
+    resources:
+        mem_mb=growing(3000),
+        runtime=growing(120),
     params:
         discover=DISCOVER,
-        shard=lambda wildcards: PLAN.shard_arguments(wildcards.shard),
-        settings=lambda wildcards: PLAN.search_arguments(wildcards.search),
-        version=PLAN.version("judge"),
+        library=library_folder,
+        arguments=lambda wildcards: PLAN.job_arguments(wildcards.job),
+        version=lambda wildcards: PLAN.job_version(wildcards.job),
     shell:
-        "{params.discover:q} stage rank {params.shard:q} {params.settings:q} --threads {threads} --library {input.library:q}"
-        " --features {input.features:q} --shortlists {input.shortlists:q} --out {output.hits:q} 2> {log:q}"
+        "{params.discover:q} stage rank {params.arguments:q} --threads {threads} --targets {input.targets:q}"
+        " --library {params.library:q} --features {input.features:q} --excluded {input.excluded:q}"
+        " --shortlists {input.shortlists:q} --out {output.hits:q} 2> {log:q}"

@@ -78,6 +78,20 @@ def method(parser: Parser) -> None:
     )
 
 
+def supplying(parser: Parser) -> None:
+    """The user's own files for the queries."""
+    group = parser.add_argument_group("your own files: one for a single query, or a folder with one named after each")
+    for name, formats in {
+        "msa": "A3M, Stockholm, aligned FASTA or .aln",
+        "profile": ".hhm, PSI-BLAST PSSM, .mtx or .prf",
+        "secondary": ".ss2, .spd3, .spd33 or .dssp",
+        "geometry": "trRosetta .npz, CASP .rr, CCMpred .mat, the authors' query folder, or a predicted structure",
+        "inputs": "any of those but a structure; all that the authors' query folder holds",
+    }.items():
+        group.add_argument(f"--{name}", type=Path, metavar="F", help=formats)
+    group.add_argument("--sequence-database", type=Path, metavar="FASTA", help="make missing alignments from this")
+
+
 def building(parser: Parser) -> None:
     """How to build the model."""
     group = parser.add_argument_group("model building")
@@ -85,6 +99,7 @@ def building(parser: Parser) -> None:
     group.add_argument(
         "--protocol", choices=PROTOCOLS, help="with predicted geometry (default), or from templates only"
     )
+    group.add_argument("--max-templates", type=int, metavar="N", help=f"default: {Options.max_templates}")
     group.add_argument("--seed", type=int, metavar="N", help="default: 0")
 
 

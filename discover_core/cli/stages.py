@@ -1,30 +1,51 @@
-"""The commands that the Snakemake rules call."""
+"""The commands that the Snakemake rules call. Each imports only what it needs, since every job pays for it."""
 
+import json
+import shutil
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from discover_core.cli.arguments import Commands, Parser, building, command, method, options_of, resources, searching
-from discover_core.formats.targets import read_targets
+from discover_core.formats.labels import read_labels
 from discover_core.library.build import write_library
+from discover_core.library.index import Library
 from discover_core.library.starter import read_archive
+from discover_core.library.store import Structures
 
 if TYPE_CHECKING:
-    from discover_core.pipeline.stages import Shard
+    from discover_core.pipeline.shard import Shard
+    from discover_core.pipeline.stages import Stages
 
 
-def _sharding(parser: Parser) -> None:
-    parser.add_argument("--targets", type=Path, required=True, metavar="SHEET")
-    parser.add_argument("--shard", type=int, default=0, help="take every Nth target from this one, counting from 0")
-    parser.add_argument("--shards", type=int, default=1, metavar="N")
+def _sharded(parser: Parser) -> None:
+    parser.add_argument("--targets", type=Path, required=True, help="what `discover stage targets` wrote")
+    parser.add_argument("--subset", action="append", default=[], help="take only the targets of these")
+
+
+def _compared(parser: Parser) -> None:
+    parser.add_argument("parts", type=Path, nargs="+", help="what `discover stage evaluate` wrote")
+    parser.add_argument("--variants", type=json.loads, required=True, help="JSON: what each is an ablation of")
+    parser.add_argument("--reference", required=True)
 
 
 def _shard(arguments: Namespace) -> "Shard":
-    targets = read_targets(arguments.targets)[arguments.shard :: arguments.shards]
-    from discover_core.pipeline.stages import Shard
+    from discover_core.pipeline.shard import Shard
+    from discover_core.pipeline.targets import load_targets
+
+    return Shard(load_targets(arguments.targets, arguments.subset), options_of(arguments).threads)
+
+
+def _stages(arguments: Namespace) -> "Stages":
+    from discover_core.pipeline.stages import Features, Stages
     from discover_core.threader import Threader
 
-    return Shard(targets, Threader(options_of(arguments)))
+    return Stages(_shard(arguments), Threader(options_of(arguments)), Features(arguments.features))
+
+
+def fetch(arguments: Namespace) -> None:
+    """Download the language model, unless it is here."""
+    options_of(arguments).models.fetch()
 
 
 def starter(arguments: Namespace) -> None:
@@ -33,44 +54,87 @@ def starter(arguments: Namespace) -> None:
     write_library(read_archive(), arguments.out, options.models, options.threads)
 
 
+def targets(arguments: Namespace) -> None:
+    """Download a shard's natives, and settle its sequences."""
+    from discover_core.pipeline.targets import deal, list_targets, prepare
+
+    shard = deal(list_targets(arguments.sources), arguments.shards)[arguments.shard]
+    prepare(shard, arguments.library, arguments.downloads, arguments.out)
+
+
+def exclude(arguments: Namespace) -> None:
+    """Settle which templates each target may use."""
+    from discover_core.pipeline import exclusion
+
+    exclusion.exclude(_shard(arguments), options_of(arguments), arguments.labels, arguments.blast_evalue, arguments.out)
+
+
 def features(arguments: Namespace) -> None:
     """Predict the targets' features."""
-    _shard(arguments).features(arguments.out)
+    _stages(arguments).predict()
 
 
 def shortlist(arguments: Namespace) -> None:
-    """Run exclusion and stage 1."""
-    _shard(arguments).shortlist(arguments.features, arguments.out)
+    """Run stage 1."""
+    _stages(arguments).shortlist(arguments.excluded, arguments.out)
 
 
 def rank(arguments: Namespace) -> None:
     """Run stage 2."""
-    _shard(arguments).rank(arguments.features, arguments.shortlists, arguments.out)
+    _stages(arguments).rank(arguments.excluded, arguments.shortlists, arguments.out)
 
 
 def build(arguments: Namespace) -> None:
     """Build the models."""
-    _shard(arguments).build(arguments.features, arguments.hits, arguments.out)
+    _stages(arguments).build(arguments.hits, arguments.out)
+
+
+def database(arguments: Namespace) -> None:
+    """Write the library in another program's form."""
+    from discover_core.pipeline.baselines import make_database
+
+    make_database(arguments.program, arguments.library, options_of(arguments).models, arguments.profiles, arguments.out)
+
+
+def baseline(arguments: Namespace) -> None:
+    """Run another method, or read its alignments."""
+    from discover_core.pipeline.baselines import Baselines
+    from discover_core.pipeline.stages import Features
+
+    library = Library(arguments.library, options_of(arguments).models)
+    methods = Baselines(_shard(arguments), library, Features(arguments.features), arguments.source, arguments.profiles)
+    methods.run(arguments.program, arguments.excluded, arguments.out)
 
 
 def evaluate(arguments: Namespace) -> None:
     """Score the results against the natives."""
-    from discover_core.pipeline import tables
+    from discover_core.pipeline.evaluate import Evaluation
 
-    tables.evaluate(_shard(arguments), arguments.variant, arguments.hits, arguments.models, arguments.out)
+    labels = read_labels(arguments.labels) if arguments.labels else {}
+    evaluation = Evaluation(Structures(arguments.library), labels, arguments.hits, arguments.models)
+    evaluation.run(_shard(arguments), arguments.variant, arguments.out)
 
 
-def summarise(arguments: Namespace) -> None:
-    """Join the scores, and give each variant's means."""
-    from discover_core.pipeline import tables
+def tables(arguments: Namespace) -> None:
+    """Write the tables."""
+    from discover_core.pipeline.tables import write_tables
 
-    tables.summarise(arguments.parts, arguments.scores, arguments.out)
+    write_tables(arguments.parts, arguments.variants, arguments.reference, arguments.published, arguments.out)
+
+
+def figures(arguments: Namespace) -> None:
+    """Draw the figures."""
+    from discover_core.pipeline.figures import write_figures
+
+    write_figures(arguments.parts, arguments.variants, arguments.reference, arguments.out)
 
 
 def train(arguments: Namespace) -> None:
     """Run one step of training the weights."""
     from discover_core.training.recipe import Recipe
 
+    if arguments.start_from:
+        shutil.copytree(arguments.start_from, arguments.weights, copy_function=shutil.copyfile, dirs_exist_ok=True)
     recipe = Recipe(arguments.data, arguments.labels, arguments.work, options_of(arguments))
     recipe.run(arguments.step, arguments.steps)
 
@@ -80,26 +144,37 @@ def register(group: Commands) -> None:
     stages = group.add_parser("stage", help="Run one stage of the Snakemake pipeline.").add_subparsers(
         required=True, metavar="STAGE"
     )
-    shared = (_sharding, searching, method, building, resources)
-    for run, groups, paths in (
-        (starter, (resources,), ()),
-        (features, shared, ()),
-        (shortlist, shared, ("features",)),
-        (rank, shared, ("features", "shortlists")),
-        (build, shared, ("features", "hits")),
-        (evaluate, shared, ("hits", "models")),
-        (summarise, (), ("scores",)),
+    shared = (_sharded, searching, method, building, resources)
+    for run, groups, paths, optional_paths in (
+        (fetch, (resources,), "", ""),
+        (starter, (resources,), "out", ""),
+        (targets, (), "downloads out", "library"),
+        (exclude, shared, "out", "labels"),
+        (features, shared, "features", ""),
+        (shortlist, shared, "features excluded out", ""),
+        (rank, shared, "features excluded shortlists out", ""),
+        (build, shared, "features hits out", ""),
+        (database, (resources,), "library out", "profiles"),
+        (baseline, shared, "features excluded source out", "profiles"),
+        (evaluate, shared, "models out", "hits labels"),
+        (tables, (_compared,), "published out", ""),
+        (figures, (_compared,), "out", ""),
+        (train, (resources,), "data labels work", "start-from"),
     ):
         parser = command(stages, run.__name__, run, *groups)
-        for name in (*paths, "out"):
-            parser.add_argument(f"--{name}", type=Path, required=True)
-    stages.choices["evaluate"].add_argument("--variant", required=True)
-    stages.choices["summarise"].add_argument("parts", type=Path, nargs="+")
-
-    parser = command(stages, "train", train, resources)
-    parser.add_argument("step", choices=("relatives", "embed", "vectors", "pairs", "judge", "ramachandran"))
-    parser.add_argument(
-        "--steps", type=int, default=0, help="optimiser steps; for the judge, at most this many queries"
+        for name in f"{paths} {optional_paths}".split():
+            parser.add_argument(f"--{name}", type=Path, required=name in paths.split())
+    parsers = stages.choices
+    parsers["targets"].add_argument("--sources", type=json.loads, required=True, help="JSON: that part of the config")
+    for name in ("--shard", "--shards"):
+        parsers["targets"].add_argument(name, type=int, required=True)
+    parsers["exclude"].add_argument("--blast-evalue", type=float)
+    parsers["database"].add_argument("--program", choices=("hhsearch", "mmseqs"), required=True)
+    parsers["baseline"].add_argument("--program", choices=("hhsearch", "mmseqs", "oracle", "folder"), required=True)
+    parsers["evaluate"].add_argument("--variant", required=True)
+    parsers["train"].add_argument(
+        "step", choices=("relatives", "embed", "vectors", "pairs", "judge", "treecrf", "ramachandran")
     )
-    for name in ("data", "labels", "work"):
-        parser.add_argument(f"--{name}", type=Path, required=True)
+    parsers["train"].add_argument(
+        "--steps", type=int, default=0, help="optimiser steps; queries for judge; pairs for treecrf"
+    )

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from discover_core.alphabet import UNKNOWN, encode
+from discover_core.features.pairing import pair_residues
 from discover_core.geometry import Array
 from discover_core.kernels import superpose
-from discover_core.kernels.align import Gaps, best_alignment
 from discover_core.records import Alignment, Chain
 
 
@@ -22,22 +21,6 @@ class Scores(NamedTuple):
     paired: int
     identical: int
     native_length: int
-
-
-def pair_residues(sequence: str, chain: Chain, positions: Array | None = None) -> Alignment:
-    """The same residues in a sequence and in a chain, either of which may lack stretches of the other.
-
-    A gap is cheap at a chain break, which settles the side of it that an ambiguous letter belongs to.
-    `positions` shows the sequence's own breaks.
-    """
-    own, other = encode(sequence)[:, None], encode(chain.sequence)
-    scores = np.where((own == UNKNOWN) | (other == UNKNOWN), 0.5, np.where(own == other, 2, -2))
-    breaks = np.diff(chain.positions, append=0) > 1
-    own_breaks = np.diff(np.arange(len(sequence)) if positions is None else positions, append=0) > 1
-    skip_own = np.tile([6, 1, 0], (len(sequence), 1))
-    skip_other = np.repeat(np.where(own_breaks, 1, 6)[:, None], 3, axis=1)
-    pairs = best_alignment(scores, breaks.astype(np.uint8), Gaps(skip_own, skip_other, 2**-7), local=False)[1]
-    return Alignment(sequence, chain.sequence, pairs)
 
 
 def tm_score(model: Array, native: Array, length: int, *, thorough: bool = True) -> float:
@@ -76,8 +59,16 @@ def compare(model: Chain, native: Chain) -> Scores:
     )
 
 
-def threading_tm(alignment: Alignment, template: Chain, native: Chain) -> float:
+def confidence_error(model: Chain, native: Chain) -> float:
+    """The mean gap between a model's B-factors and its residues' true lDDT, from 0 to 100."""
+    i, j = pair_residues(model.sequence, native, model.positions).pairs.T
+    return float(np.abs(np.asarray(model.b_factors)[i] - 100 * lddt(model.trace[i], native.trace[j])[1]).mean())
+
+
+def threading_tm(alignment: Alignment, template: Chain, native: Chain, *, thorough: bool = True) -> float:
     """The TM-score of the template's CA atoms copied through the alignment, by the native's length."""
     in_native = pair_residues(alignment.query, native).pairs
     _, a, b = np.intersect1d(alignment.pairs[:, 0], in_native[:, 0], return_indices=True)
-    return tm_score(template.trace[alignment.pairs[a, 1]], native.trace[in_native[b, 1]], len(native))
+    return tm_score(
+        template.trace[alignment.pairs[a, 1]], native.trace[in_native[b, 1]], len(native), thorough=thorough
+    )

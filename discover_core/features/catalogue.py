@@ -8,8 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import read_bytes
+from discover_core.geometry import Array
 
 log = logging.getLogger(__name__)
 
@@ -70,10 +74,17 @@ class Models:
             raise DiscoverError(f"{config} does not describe an ESM-2 model") from error
 
     def file(self, network: str) -> Path:
-        """The weights of `template`, `residue`, `pair` or `judge`. One template network serves every size."""
+        """The weights of `template`, `residue`, `pair`, `judge` or `treecrf`. The first serves every size."""
         return self.weights / (
             f"{network}.safetensors" if network == "template" else f"{network}-{self.size}.safetensors"
         )
+
+    def arrays(self, network: str) -> dict[str, Array]:
+        """The weights of a network that needs no torch."""
+        try:
+            return load(read_bytes(self.file(network)))
+        except SafetensorError as error:
+            raise DiscoverError(f"{self.file(network)}: cannot load these weights: {error}") from error
 
     def fingerprint(self, *networks: str) -> str:
         """Changes whenever these networks' weights do."""

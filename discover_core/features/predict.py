@@ -9,9 +9,11 @@ import torch
 from discover_core import geometry
 from discover_core.alphabet import encode
 from discover_core.features import weights
+from discover_core.features.blend import average, smoothed
 from discover_core.features.catalogue import Models
 from discover_core.features.hardware import best_device, fast_dtype
 from discover_core.features.language_model import Embedding, LanguageModel
+from discover_core.features.msa import typical_homologues
 from discover_core.features.networks import (
     NEIGHBOURS,
     TORSION_BINS,
@@ -23,8 +25,10 @@ from discover_core.features.networks import (
 from discover_core.features.query import PER_NAT, QueryFeatures
 from discover_core.features.template import TemplateFeatures
 from discover_core.features.template_graph import graph, states_of
+from discover_core.geometry import Array
 from discover_core.records import Chain
 
+_HOMOLOGUES = 3
 _LONG_QUERY = 700
 """Longer queries take gigabytes, so they go through the networks one at a time."""
 
@@ -49,7 +53,8 @@ class TemplateEncoder:
             nodes.to(self.dtype), nearest, edges.to(self.dtype), torch.arange(len(nodes)) < len(chain)
         )
         out = TemplateOutputs(*(values[: len(chain)] for values in padded))
-        profiles = (out.profile.softmax(1).numpy(), out.structure_profile.softmax(1).numpy())
+        profile = out.profile.softmax(1).numpy() if chain.profile is None else smoothed(chain.profile)
+        profiles = (profile, out.structure_profile.softmax(1).numpy())
         return TemplateFeatures.pack(out.vector.numpy(), *profiles, states, out.accessibility.numpy(), torsions)
 
 
@@ -101,7 +106,12 @@ class QueryPredictor:
         self._loading, self._long = threading.Lock(), threading.Lock()
         self._networks: tuple[LanguageModel, QueryHeads] | None = None
 
-    def __call__(self, sequence: str) -> QueryFeatures:
+    def __call__(self, sequence: str, alignment: Array | None = None) -> QueryFeatures:
+        """With a multiple alignment, the mean over the query and a few of its homologues."""
+        homologues = [] if alignment is None else typical_homologues(alignment, _HOMOLOGUES)
+        return average(self._predict(sequence), [self._predict(homologue) for homologue in homologues])
+
+    def _predict(self, sequence: str) -> QueryFeatures:
         with self._loading:
             if self._networks is None:
                 language_model = LanguageModel(self.models.name)

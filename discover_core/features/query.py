@@ -1,7 +1,7 @@
 """What is predicted about a query, and how it is stored."""
 
 import zipfile
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,11 @@ ORIENTED_WITHIN = 14.0
 def probabilities(stored: Array) -> Array:
     """Probabilities from the bytes of `QueryFeatures.pairs`."""
     return _PROBABILITY[stored]
+
+
+def stored(chances: Array) -> Array:
+    """The inverse of `probabilities`."""
+    return np.rint(-PER_NAT * np.log(chances.clip(_PROBABILITY[-1], 1))).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +60,20 @@ class QueryFeatures:
     def __len__(self) -> int:
         return len(self.sequence)
 
+    def part(self, first: int, last: int) -> "QueryFeatures":
+        """The predictions for a stretch of the query."""
+        names = ("sequence", "vector", "opening", "profile", "secondary", "accessibility", "torsions")
+        cut = {name: getattr(self, name)[first:last] for name in names}
+        return replace(self, pairs=self.pairs[first:last, first:last], **cut)
+
     def within(self, distance: float) -> Array:
         """(L, L): the probability that the CB atoms are closer than this bin edge."""
         return np.minimum(probabilities(self.pairs[:, :, : bins_below(distance)]).sum(axis=2), 1)
+
+    def likely_contacts(self) -> Array:
+        """(n, 3): two residues that are at least six apart, and their probability of touching, from 20 percent."""
+        percent = np.triu(np.rint(100 * self.within(8)).astype(int), 6)
+        return np.column_stack([np.argwhere(percent >= 20), percent[percent >= 20]])
 
     def mean_distances(self) -> Array:
         """(L, L): expected CB distances, with everything in the last bin at 32 Å."""

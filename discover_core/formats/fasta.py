@@ -10,13 +10,13 @@ from discover_core.errors import DiscoverError
 from discover_core.formats.files import plain_stem, read_lines
 from discover_core.records import Alignment, Query
 
-SHORTEST_QUERY, LONGEST_QUERY = 5, 2000
+SHORTEST_QUERY, LONGEST_QUERY = 5, 5000
 
 
-def read_records(path: Path) -> list[tuple[str, str]]:
-    """Headers and raw sequences. A sequence without a header is named after the file."""
+def parse_records(lines: list[str]) -> list[tuple[str, str]]:
+    """Headers and raw sequences. Lines before the first header make a record with an empty one."""
     records: list[tuple[str, list[str]]] = []
-    for line in map(str.strip, read_lines(path)):
+    for line in map(str.strip, lines):
         line = line.lstrip("\ufeff")  # Left inside by joining files.
         if line.startswith(">"):
             records.append((" ".join(line[1:].split()), []))
@@ -24,11 +24,17 @@ def read_records(path: Path) -> list[tuple[str, str]]:
             if not records:
                 records.append(("", []))
             records[-1][1].append(line)
+    return [(header, "".join(parts)) for header, parts in records]
+
+
+def read_records(path: Path) -> list[tuple[str, str]]:
+    """Headers and raw sequences. A sequence without a header is named after the file."""
+    records = parse_records(read_lines(path))
     if not records:
         raise DiscoverError(f"{path}: the file is empty")
-    if len(records) > 1 and not records[0][0] and " " in "".join(records[0][1]):
-        raise DiscoverError(f"{path}: {records[0][1][0][:40]!r} stands before the first '>' header. Remove it.")
-    return [(header or plain_stem(path), "".join(lines)) for header, lines in records]
+    if len(records) > 1 and not records[0][0] and " " in records[0][1]:
+        raise DiscoverError(f"{path}: {records[0][1][:40]!r} stands before the first '>' header. Remove it.")
+    return [(header or plain_stem(path), text) for header, text in records]
 
 
 def make_query(name: str, text: str) -> Query:

@@ -1,6 +1,7 @@
 """Reading text, and writing so that a file is either whole or not there."""
 
 import gzip
+import hashlib
 import os
 import shutil
 import uuid
@@ -12,18 +13,25 @@ from pathlib import Path
 from discover_core.errors import DiscoverError
 
 
+def unzipped(data: bytes, path: Path) -> bytes:
+    """A file's bytes, unzipped if its name ends in .gz."""
+    try:
+        return gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+    except (OSError, EOFError, zlib.error) as error:
+        raise DiscoverError(f"{path}: {error}") from error
+
+
 def read_bytes(path: Path) -> bytes:
     """A file's content, unzipped if its name ends in .gz."""
     try:
-        data = path.read_bytes()
-        return gzip.decompress(data) if path.suffix.lower() == ".gz" else data
-    except (OSError, EOFError, zlib.error) as error:
-        raise DiscoverError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        return unzipped(path.read_bytes(), path)
+    except OSError as error:
+        raise DiscoverError(f"{path}: {error.strerror}") from error
 
 
 def read_lines(path: Path) -> list[str]:
     """A UTF-8 file's lines, with any line ending."""
-    text = read_bytes(path).decode("utf-8-sig", errors="replace")
+    text = read_bytes(path).decode("utf-8-sig", errors="replace").removesuffix("\0")  # MMseqs2 ends its files so.
     if "\0" in text:
         raise DiscoverError(f"{path}: not UTF-8 text. Save it as plain text in UTF-8.")
     return text.splitlines()
@@ -43,6 +51,20 @@ def plain_stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
+def stamp(path: Path) -> str:
+    """Changes whenever a file does, or anything under a folder: by names, sizes and times, without reading."""
+    files = sorted(Path(top, name) for top, _, names in os.walk(path, followlinks=True) for name in names)
+    states = [(str(file), state.st_size, state.st_mtime_ns) for file in files or [path] if (state := _state(file))]
+    return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
+
+
+def _state(path: Path) -> os.stat_result | None:
+    try:
+        return path.stat()
+    except FileNotFoundError:
+        return None
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A hidden path to write a file or folder at. It takes the place of `path` only on success."""
@@ -52,6 +74,10 @@ def staged(path: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        if error.filename is None or str(error.filename).startswith(str(draft)):
+            error.filename = str(path)
+        raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         draft.unlink(missing_ok=True)

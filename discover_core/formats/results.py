@@ -9,12 +9,12 @@ from discover_core.records import Hit, Result
 # fmt: off
 SUMMARY_COLUMNS = (
     "query", "status", "template", "probability", "evalue", "expected_tm", "model_confidence", "length",
-    "untemplated", "folder", "message",
+    "untemplated", "folder", "message", "domains", "label", "description", "nf",
 )
 HIT_COLUMNS = (
     "rank", "template", "score", "probability", "evalue", "identity", "query_start", "query_end", "template_start",
     "template_end", "query_coverage", "template_coverage", "z_without_geometry", "z_with_geometry", "expected_tm",
-    "query_row", "template_row",
+    "domain", "label", "released", "predicted", "description", "query_row", "template_row",
 )
 RESIDUE_COLUMNS = (
     "rank", "template", "query_position", "query_residue", "template_position", "template_residue", "author_chain",
@@ -34,6 +34,8 @@ def _verdict(hit: Hit) -> dict[str, object]:
         "probability": f"{hit.probability:.3f}",
         "evalue": f"{hit.evalue:.2g}",
         "expected_tm": f"{hit.expected_tm:.3f}",
+        "label": as_text(hit.template.label),
+        "description": as_text(hit.template.description),
     }
 
 
@@ -44,7 +46,9 @@ def summary_row(result: Result, folder: str) -> dict[str, object]:
     if not result.query.problem:
         row |= {"length": len(result.query.sequence), "folder": folder}
     if result.hits:
-        row |= _verdict(result.hits[0])
+        row |= _verdict(result.hits[0]) | {"domains": len({hit.domain for hit in result.hits if hit.confident})}
+    if result.depth is not None:
+        row["nf"] = f"{result.depth:.1f}"
     if result.model:
         row |= {
             "model_confidence": f"{result.model.confidence.mean():.1f}",
@@ -60,6 +64,7 @@ def _hit_row(rank: int, hit: Hit) -> dict[str, object]:
         row |= {f"{side}_row": gapped, f"{side}_coverage": f"{len(indices) / len(getattr(alignment, side)):.3f}"}
         if len(indices):
             row |= {f"{side}_start": indices[0] + 1, f"{side}_end": indices[-1] + 1}
+    row |= {"domain": hit.domain, "released": hit.template.released, "predicted": int(hit.template.predicted)}
     return row | {"rank": rank, "identity": f"{alignment.identity:.3f}"}
 
 

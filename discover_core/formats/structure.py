@@ -31,13 +31,21 @@ _ATOMS = list(dict.fromkeys(["N", "CA", "C", "O", *(atom for letter in LETTERS f
 _ATOM_SLOTS = {name.encode(): slot for slot, name in enumerate(_ATOMS)}
 _NO_ATOM = len(_ATOMS)
 _CHI_SLOTS = np.array([([_ATOMS.index(atom) for atom in chi_path(letter)] + [_NO_ATOM] * 4)[:7] for letter in LETTERS])
+_SCOPE_LABEL = re.compile(rb"ASTRAL SCOPe?-sccs: *([a-z][.0-9]+)")
+_PREDICTED = re.compile(r"(ALPHAFOLD|ESMFOLD).* PREDICTION FOR |AF-\w+-F\d")
+"""The titles and file names of AlphaFold DB and the ESM Atlas."""
 _MONTHS = b"JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
 
 
 def read_chains(path: Path) -> list[Chain]:
     """Every protein chain of the first model, with the first-listed conformer of each residue."""
+    return parse_chains(read_bytes(path), path)
+
+
+def parse_chains(data: bytes, path: Path) -> list[Chain]:
+    """As `read_chains`, from a file's content."""
     try:
-        structure, released = _parse(read_bytes(path), plain_suffix(path) in MMCIF_SUFFIXES)
+        structure, released = _parse(data, plain_suffix(path) in MMCIF_SUFFIXES)
         found = _protein_chains(structure) if len(structure) and structure[0].count_atom_sites() else {}
         title = " ".join(dict(structure.info).get("_struct.title", "").split())
     except (RuntimeError, ValueError, IndexError) as error:
@@ -45,9 +53,11 @@ def read_chains(path: Path) -> list[Chain]:
     if not found:
         raise DiscoverError(f"{path}: no protein chain found")
     stem = " ".join(plain_stem(path).split())
+    label = sccs[1].decode() if (sccs := _SCOPE_LABEL.search(data, 0, 4000)) else ""
+    predicted = bool(_PREDICTED.match(title) or _PREDICTED.match(stem) or b"_ma_qa_metric_local." in data)
     return [
-        Chain(f"{stem}_{chain_id}" if len(found) > 1 else stem, chain_id, *residues, released, title)
-        for chain_id, residues in found.items()
+        Chain(f"{stem}_{key}" if len(found) > 1 else stem, key, *residues, released, title, label, predicted, b_factors)
+        for key, (residues, b_factors) in found.items()
     ]
 
 
@@ -60,6 +70,19 @@ def read_chain(location: str | PathLike[str]) -> Chain:
     if wanted not in chains:
         raise DiscoverError(f"{file}: no protein chain {wanted!r}; it has {', '.join(map(repr, chains))}")
     return chains[wanted]
+
+
+def deposited_sequence(path: Path, chain_id: str) -> str:
+    """A chain's whole sequence with its unresolved residues, or nothing if the file does not give it."""
+    structure = _parse(read_bytes(path), plain_suffix(path) in MMCIF_SUFFIXES)[0]
+    structure.setup_entities()
+    entity = structure.get_entity_of(structure[0][chain_id].get_polymer())
+    names = [gemmi.Entity.first_mon(name) for name in entity.full_sequence] if entity else []
+    return "".join(_letter(name, _parents(structure)) for name in names).replace(" ", "X")
+
+
+def _parents(structure: gemmi.Structure) -> dict[str, str]:
+    return {modified.res_id.name: modified.parent_comp_id for modified in structure.mod_residues}
 
 
 def _parse(data: bytes, is_mmcif: bool) -> tuple[gemmi.Structure, date | None]:
@@ -89,11 +112,11 @@ def _letter(residue_name: str, parents: dict[str, str]) -> str:
     return known.one_letter_code.upper().replace(" ", "X").translate(RARE_LETTERS) if known.is_amino_acid() else " "
 
 
-def _protein_chains(structure: gemmi.Structure) -> dict[str, tuple[str, Array, Array, str, Array]]:
+def _protein_chains(structure: gemmi.Structure) -> dict[str, tuple[tuple[str, Array, Array, str, Array], Array]]:
     del structure[1:]
     structure.merge_chain_parts()
     structure.remove_alternative_conformations()
-    parents = {modified.res_id.name: modified.parent_comp_id for modified in structure.mod_residues}
+    parents = _parents(structure)
     flat: Any = gemmi.FlatStructure(structure)
     flat.strings_as_numbers = False
     chain_ids, numbers, codes = flat.chain_ids, flat.resnums, flat.icodes
@@ -122,11 +145,12 @@ def _protein_chains(structure: gemmi.Structure) -> dict[str, tuple[str, Array, A
         if known[rows].any():
             sequence = "".join(letters[rows]).replace(" ", "X")
             path = atoms[rows[:, None], _CHI_SLOTS[encode(sequence)]]
-            chains[chain_id.decode()] = (
+            residues = (
                 sequence,
                 geometry.complete_backbone(atoms[rows, :4]),
                 numbers[first[rows]],
                 codes[first[rows]].tobytes().decode("ascii").replace("\0", " "),
                 geometry.dihedral(path[:, :4], path[:, 1:5], path[:, 2:6], path[:, 3:]),
             )
+            chains[chain_id.decode()] = residues, flat.b_iso[first[rows]].copy()
     return chains

@@ -30,6 +30,22 @@ def best_alignment(scores: Array, states: Array, gaps: Gaps, *, local: bool) -> 
     return float(best[0]), as_pairs(partners[0])
 
 
+def local_alignment(scores: Array, opening: float, extend: float) -> tuple[float, Array]:
+    """`best_alignment`, local and with the same gap costs everywhere."""
+    costs = np.full((len(scores), 3), opening, np.float32)
+    return best_alignment(scores, np.zeros(scores.shape[1], np.uint8), Gaps(costs, costs, extend), local=True)
+
+
+def likeliness(probability: Array) -> Array:
+    """What each pair is worth in an alignment that is made from the pairs' probabilities."""
+    return np.sqrt(probability) - 0.01
+
+
+def likeliest_pairs(probability: Array) -> Array:
+    """The alignment of the likeliest pairs, from their (query, template) probabilities."""
+    return local_alignment(likeliness(probability), 0.1, 0)[1]
+
+
 def as_pairs(partners: Array) -> Array:
     """(n, 2) pairs from each query residue's partner or -1."""
     aligned = np.flatnonzero(partners >= 0)

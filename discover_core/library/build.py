@@ -1,21 +1,27 @@
 """Making and extending libraries."""
 
 import logging
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from discover_core.errors import DiscoverError
 from discover_core.features.catalogue import Models
-from discover_core.formats.files import plain_suffix, staged
-from discover_core.formats.structure import STRUCTURE_SUFFIXES, read_chains
+from discover_core.formats.files import plain_stem, staged
+from discover_core.formats.structure import parse_chains
+from discover_core.library import download
+from discover_core.library.annotations import Annotations
 from discover_core.library.columns import Columns
 from discover_core.library.index import Library, locked
+from discover_core.library.sources import contents, find_structures
 from discover_core.library.store import FORMAT, Structures, pack, refusal
 from discover_core.records import Chain
-from discover_core.work import progress
 
 log = logging.getLogger(__name__)
+
+Wanted = dict[str, set[str]]
+"""By entry, the ids of the chains to take. An empty id means all."""
 
 
 @dataclass
@@ -25,6 +31,7 @@ class BuildReport:
     added: int = 0
     skipped: list[str] = field(default_factory=list)
     """Each names a file and the cause."""
+    with_profile: int = 0
 
     def skip(self, reason: str) -> None:
         """Count and name something that is left out."""
@@ -32,50 +39,39 @@ class BuildReport:
         self.skipped.append(reason)
 
 
-def find_structures(sources: Sequence[Path]) -> list[Path]:
-    """The files named, and the structure files anywhere under the folders named."""
-    files = []
-    for source in sources:
-        if source.is_dir():
-            found = sorted(path for path in source.rglob("*") if not path.is_dir())
-            wanted = [path for path in found if plain_suffix(path) in STRUCTURE_SUFFIXES]
-            if len(wanted) < len(found):
-                log.info(
-                    "%s: ignored %d files that end in none of %s",
-                    source,
-                    len(found) - len(wanted),
-                    " ".join(STRUCTURE_SUFFIXES),
-                )
-            files += wanted
-        elif source.exists():
-            files.append(source)
-        else:
-            raise DiscoverError(f"{source}: no such file or folder")
-    return files
-
-
-def _usable_chains(files: list[Path], taken: set[str], report: BuildReport) -> Iterator[Chain]:
-    for file in progress(files, "Reading", len(files)):
+def _usable_chains(
+    files: list[Path], taken: set[str], annotate: Annotations, report: BuildReport, wanted: Wanted | None = None
+) -> Iterator[Chain]:
+    for file, read in contents(files):
         try:
-            chains = read_chains(file)
+            chains = parse_chains(read(), file)
         except DiscoverError as error:
             report.skip(str(error))
             continue
-        for chain in chains:
+        if wanted and "" not in (chain_ids := wanted[plain_stem(file)]):
+            chains = [chain for chain in chains if chain.chain_id in chain_ids]
+            for lacking in sorted(chain_ids - {chain.chain_id for chain in chains}):
+                report.skip(f"{file.name}: no protein chain {lacking!r}")
+        for chain in map(annotate, chains):
             if reason := "the library has this id already" if chain.name in taken else refusal(chain):
                 report.skip(f"{file}: {chain.name}: {reason}")
                 continue
             taken.add(chain.name)
             report.added += 1
+            report.with_profile += chain.profile is not None
             yield chain
+
+
+def _must_be_new(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise DiscoverError(f"{folder} exists already. Extend it with 'discover library add', or choose another name.")
 
 
 def write_library(
     chains: Iterable[Chain], folder: Path, models: Models, threads: int, skipped: Sequence[str] = ()
 ) -> None:
     """Store and index chains. The folder appears only when it is whole."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise DiscoverError(f"{folder} exists already. Extend it with 'discover library add', or choose another name.")
+    _must_be_new(folder)
     with staged(folder) as draft:
         columns = Columns(draft)
         columns.append(map(pack, chains), format=FORMAT, skipped=skipped)
@@ -84,14 +80,37 @@ def write_library(
         Library(draft, models, threads)
 
 
-def build(sources: Sequence[Path], folder: Path, models: Models, threads: int) -> BuildReport:
+def build(sources: Sequence[Path], folder: Path, annotate: Annotations, models: Models, threads: int) -> BuildReport:
     """Make a library from structure files."""
     report = BuildReport()
-    write_library(_usable_chains(find_structures(sources), set(), report), folder, models, threads, report.skipped)
+    chains = _usable_chains(find_structures(sources), set(), annotate, report)
+    write_library(chains, folder, models, threads, report.skipped)
     return report
 
 
-def add(folder: Path, sources: Sequence[Path], models: Models, threads: int) -> BuildReport:
+def from_download(name: str, folder: Path, models: Models, threads: int) -> BuildReport:
+    """Make a library from one of `download.COLLECTIONS`, or from a file of PDB ids.
+
+    The files wait beside the library until it is whole, so that a second run goes on where the first stopped.
+    """
+    _must_be_new(folder)
+    if name.lower() not in download.COLLECTIONS and not Path(name).is_file():
+        raise DiscoverError(f"{name} is neither a file of PDB ids nor one of {', '.join(download.COLLECTIONS)}")
+    wanted = None if name.lower() in download.COLLECTIONS else download.read_ids(Path(name))
+    report, labels, waiting = BuildReport(), dict[str, str](), folder.absolute().with_name(f".{folder.name}.download")
+    with locked(waiting):
+        if wanted:
+            files = download.fetch_entries(list(wanted), waiting, report.skip)
+        else:
+            archive, labels = download.fetch_collection(name.lower(), waiting)
+            files = [archive]
+        chains = _usable_chains(files, set(), Annotations(labels), report, wanted)
+        write_library(chains, folder, models, threads, report.skipped)
+    shutil.rmtree(waiting)
+    return report
+
+
+def add(folder: Path, sources: Sequence[Path], annotate: Annotations, models: Models, threads: int) -> BuildReport:
     """Extend a library. Searches that are running keep the templates that they started with."""
     report, files = BuildReport(), find_structures(sources)
     Structures(folder)  # Refuses what is no library, before a lock is left in it.
@@ -100,7 +119,7 @@ def add(folder: Path, sources: Sequence[Path], models: Models, threads: int) -> 
         report.skipped += structures.columns.manifest["skipped"]
         earlier = len(report.skipped)
         structures.columns.append(
-            map(pack, _usable_chains(files, set(structures.names), report)), skipped=report.skipped
+            map(pack, _usable_chains(files, set(structures.names), annotate, report)), skipped=report.skipped
         )
     Library(folder, models, threads)
-    return BuildReport(report.added, report.skipped[earlier:])
+    return replace(report, skipped=report.skipped[earlier:])

@@ -52,6 +52,32 @@ def _disulphide_springs(molecule: Molecule, atoms: Array) -> tuple[Array, Array]
     return np.concatenate(ends), np.repeat([[1.95, 300], [3.0, 30], [3.0, 30]], len(pairs), axis=0)
 
 
+def _relieve(
+    molecule: Molecule,
+    points: Array,
+    maps: Array,
+    bridges: tuple[Array, Array],
+    random: np.random.Generator,
+    always: bool,
+) -> Array:
+    """(L, 14, 3). Restraints that cannot all be met give way to stereochemistry."""
+    for stiffness in (2, 6, 20):
+        if not (molecule.strained(points) or (always and stiffness == 2)):
+            break
+        energy = molecule.stereochemistry(stiffness, 15 * stiffness**0.5)
+        energy.add("map", molecule.along_chain(*_PHI_PSI), maps[1:-1])
+        energy.add("spring", *bridges)
+        energy.add(
+            "anchor",
+            molecule.index[:, CA],
+            np.column_stack([points[molecule.index[:, CA]], np.ones((len(molecule.index), 2))]),
+        )
+        points = energy.minimise(points + random.normal(0, 0.1, points.shape), 300)[0]
+    atoms = molecule.unflatten(points)
+    atoms[molecule.radii == 0] = np.nan
+    return atoms
+
+
 class _Build:
     def __init__(self, restraints: Restraints) -> None:
         self.restraints = restraints
@@ -122,28 +148,23 @@ class _Build:
         bridges = _disulphide_springs(molecule, atoms)
         energy.add("spring", *bridges)
         self.rescue(energy, molecule, atoms)
-        points = energy.minimise(points, 250)[0]
-        for stiffness in (2, 6, 20):  # Restraints that cannot all be met give way to stereochemistry.
-            if not molecule.strained(points):
-                break
-            energy = molecule.stereochemistry(stiffness, 15 * stiffness**0.5)
-            energy.add("map", molecule.along_chain(*_PHI_PSI), self.backbone.maps[1:-1])
-            energy.add("spring", *bridges)
-            energy.add(
-                "anchor",
-                molecule.index[:, CA],
-                np.column_stack([points[molecule.index[:, CA]], np.ones((len(atoms), 2))]),
-            )
-            points = energy.minimise(points + random.normal(0, 0.1, points.shape), 300)[0]
-        atoms = molecule.unflatten(points)
-        atoms[molecule.radii == 0] = np.nan
-        return atoms
+        return _relieve(molecule, energy.minimise(points, 250)[0], self.backbone.maps, bridges, random, always=False)
 
 
 def build(restraints: Restraints, seed: int = 0) -> Model:
     """A model of every residue. The same restraints and seed give the same model."""
     builder, random = _Build(restraints), np.random.default_rng(seed)
     return as_model(restraints, builder.all_atoms(builder.main_chain(random), random))
+
+
+def relieved(sequence: str, atoms: Array, seed: int) -> Array:
+    """A whole model's atoms, moved just enough to mend its stereochemistry and clashes."""
+    molecule = Molecule(sequence, np.r_[False, geometry.steps(atoms[:, CA]) < 3.2], side_chains=True)
+    points = molecule.flatten(np.where(np.isnan(atoms), atoms[:, CA, None], atoms))
+    maps = potentials.backbone_preferences(Restraints(sequence, (), None)).maps
+    return _relieve(
+        molecule, points, maps, _disulphide_springs(molecule, atoms), np.random.default_rng(seed), always=True
+    )
 
 
 def sketch(features: QueryFeatures) -> Array:

@@ -11,7 +11,6 @@ from discover_core.geometry import Array
 from discover_core.kernels.superpose import tm_scale
 from discover_core.records import Alignment, Chain, Hit
 
-MOST_TEMPLATES = 5
 _CLOSE, _REMOTE = 0.45, 0.25
 """Identities above which a template overrules the prediction, and below which it has no special say."""
 
@@ -75,7 +74,7 @@ def _source(hit: Hit, weight: float, held: bool) -> Source:
     return Source(hit.template, hit.alignment, weight * hit.reliability, error, 1.0 if held else grip)
 
 
-def from_hits(sequence: str, hits: Sequence[Hit], prediction: QueryFeatures | None) -> Restraints:
+def from_hits(sequence: str, hits: Sequence[Hit], prediction: QueryFeatures | None, most: int = 5) -> Restraints:
     """The best hit, hits that are nearly as good, and likely hits to parts of the query that those leave out."""
     hits = [hit for hit in hits if len(hit.reliability) >= 3]
     sources: list[Source] = []
@@ -83,8 +82,8 @@ def from_hits(sequence: str, hits: Sequence[Hit], prediction: QueryFeatures | No
     for hit in hits:
         residues = hit.alignment.pairs[:, 0]
         weight = float(np.exp(min(hit.expected_tm - hits[0].expected_tm, 0) / 0.08))
-        adds_domain = hit.probability > 0.5 and hit.reliability[~covered[residues]].sum() > 25
-        seconds = weight > 0.3 and len(sources) < MOST_TEMPLATES and not (sources and sources[0].grip == 1)
+        adds_domain = most > 1 and hit.probability > 0.5 and hit.reliability[~covered[residues]].sum() > 25
+        seconds = weight > 0.3 and len(sources) < most and not (sources and sources[0].grip == 1)
         if not sources or adds_domain or seconds:
             sources.append(_source(hit, 1.0 if adds_domain else weight, held=False))
             covered[residues] = True

@@ -1,110 +1,136 @@
-"""Each stage reads a shard of the target sheet and the earlier stages' files, and writes its own."""
+"""Our own method's stages over one shard. None of them looks at a native structure."""
 
-import json
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+import threading
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from time import perf_counter
 
 import numpy as np
 
-from discover_core.api import for_queries
+from discover_core.errors import DiscoverError
+from discover_core.evaluation.soundness import soundness
+from discover_core.features.blend import with_inputs
+from discover_core.features.catalogue import digest
+from discover_core.features.hardware import serial_libraries
 from discover_core.features.query import QueryFeatures
-from discover_core.formats.files import read_bytes, staged, write_text
+from discover_core.features.supplied import read_inputs
+from discover_core.formats.files import staged, write_text
 from discover_core.formats.results import SUMMARY_COLUMNS
 from discover_core.formats.tables import format_table
 from discover_core.formats.targets import Target
-from discover_core.records import Alignment, Hit, Query, Result
+from discover_core.inputs import Inputs
+from discover_core.pipeline.shard import RECORDS, Record, Shard, allowed_by, load, load_hit, store_hit
 from discover_core.report.folder import SUMMARY, folder_names, write_result
-from discover_core.search.exclude import Excluder
-from discover_core.search.stage1 import Shortlist
+from discover_core.search.stage1 import Shortlist, shortlist
 from discover_core.threader import Threader
 
-T = TypeVar("T")
-_NUMBERS = [field.name for field in fields(Hit) if field.type is float]
+RANKED = 1000
+"""How far down each ranking is kept, for sensitivity and recall."""
+
+
+def _inputs(target: Target) -> Inputs:
+    return read_inputs({"inputs": list(map(Path, target.inputs))} if target.inputs else {}, target.sequence)
 
 
 @dataclass
-class Shard:
-    """Some targets, and the threader that works on them. No stage here looks at a native structure."""
+class Features:
+    """A shard's folder of predictions. Targets with the same sequence and inputs share a file."""
 
-    targets: list[Target]
+    folder: Path
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        """What became of each target."""
+        return load(self.folder / RECORDS)
+
+    def file(self, target: Target) -> Path:
+        """Where a target's predictions lie."""
+        return self.folder / f"{digest(target.sequence.encode(), *(path.encode() for path in target.inputs))}.npz"
+
+    def load(self, target: Target, share: float) -> tuple[QueryFeatures, Inputs]:
+        """The predictions with this share of the target's own inputs, and those inputs."""
+        inputs = _inputs(target)
+        return with_inputs(QueryFeatures.load(self.file(target)), inputs, share), inputs
+
+
+@dataclass
+class Stages:
+    """Each reads earlier stages' files and writes its own."""
+
+    shard: Shard
     threader: Threader
+    features: Features
 
-    def __post_init__(self) -> None:
-        self.folders = folder_names([target.query.name for target in self.targets])
-        self.queries = [target.query for target in self.targets]
+    def _features(self, target: Target) -> QueryFeatures:
+        return self.features.load(target, self.threader.settings.supplied)[0]
 
-    def _each(self, work: Callable[[Query, int], T]) -> dict[str, T]:
-        results = for_queries(work, self.queries, self.threader.options.threads)
-        return dict(zip((query.name for query in self.queries), results, strict=True))
+    def predict(self) -> None:
+        """Write the features."""
+        locks, seconds = defaultdict[Path, threading.Lock](threading.Lock), {}
+        with staged(self.features.folder) as draft, serial_libraries():
+            self.threader.predict("MKVLA")  # A model that does not load is the job's failure, and no target's.
 
-    def _features_file(self, folder: Path, query: Query) -> Path:
-        return folder / f"{self.folders[query.name]}.npz"
+            def work(target: Target, _: int) -> Record:
+                with locks[file := Features(draft).file(target)]:
+                    if file not in seconds:
+                        start = perf_counter()
+                        self.threader.predict(target.sequence, _inputs(target).msa).save(file)
+                        seconds[file] = perf_counter() - start
+                return {"seconds": seconds[file]}
 
-    def features(self, out: Path) -> None:
-        """Predict each target's features."""
-        with staged(out) as draft:
-            draft.mkdir()
-            self._each(lambda query, _: self.threader.predict(query.sequence).save(self._features_file(draft, query)))
+            self.shard.run(work, draft / RECORDS)
 
-    def shortlist(self, features: Path, out: Path) -> None:
-        """Exclusion and stage 1."""
-        excluder = Excluder(self.threader.options, self.threader.library, [query.name for query in self.queries])
+    def shortlist(self, excluded: Path, out: Path) -> None:
+        """Stage 1."""
+        exclusions, library, settings = load(excluded), self.threader.library, self.threader.settings
 
-        def work(query: Query, threads: int) -> dict[str, Any]:
-            predicted = QueryFeatures.load(self._features_file(features, query))
-            best = self.threader.shortlist(predicted, excluder.allowed(query, threads), threads)
-            return {"templates": best.templates.tolist(), "z": best.z.tolist(), "searched": best.searched}
+        def work(target: Target, threads: int) -> Record:
+            allowed, count = allowed_by(exclusions[target.name], library), settings.shortlist
+            best = shortlist(self._features(target), library, allowed, settings, threads, max(count, RANKED))
+            chosen = {"templates": best.templates[:count].tolist(), "z": best.z[:count].tolist()}
+            return chosen | {"searched": best.searched, "order": best.templates.tolist()}
 
-        write_text(out, json.dumps(self._each(work)))
+        with serial_libraries():
+            self.shard.run(work, out, self.features.records, exclusions)
 
-    def rank(self, features: Path, shortlists: Path, out: Path) -> None:
-        """Stage 2."""
-        stored = json.loads(read_bytes(shortlists))
-        places = {name: at for at, name in enumerate(self.threader.library.names)}
+    def rank(self, excluded: Path, shortlists: Path, out: Path) -> None:
+        """Stage 2, and the search for further domains. Templates past the shortlist keep stage 1's order."""
+        exclusions, scanned, library = load(excluded), load(shortlists), self.threader.library
+        for network in self.threader.settings.networks:  # Weights that do not load are the job's failure.
+            self.threader.models.arrays(network)
 
-        def work(query: Query, threads: int) -> list[dict[str, Any]]:
-            one = stored[query.name]
-            shortlist = Shortlist(np.array(one["templates"], dtype=int), np.array(one["z"]), one["searched"])
-            return [
-                {
-                    "template": places[hit.template.name],
-                    "pairs": hit.alignment.pairs.tolist(),
-                    "reliability": hit.reliability.tolist(),
-                }
-                | {name: getattr(hit, name) for name in _NUMBERS}
-                for hit in self.threader.rank(
-                    QueryFeatures.load(self._features_file(features, query)), shortlist, threads
-                )
-            ]
+        def work(target: Target, threads: int) -> Record:
+            one, allowed = scanned[target.name], allowed_by(exclusions[target.name], library)
+            best = Shortlist(np.array(one["templates"], dtype=int), np.array(one["z"]), one["searched"])
+            hits = self.threader.search(self._features(target), best, allowed, threads) if len(allowed) else []
+            order = list(dict.fromkeys([library.places[hit.template.name] for hit in hits] + one["order"]))
+            kept = hits if target.modelled else hits[: self.threader.options.top]
+            ranks: Record = {"order": order, "stage1": one["order"], "shortlist": len(one["templates"])}
+            ranks["verdicts"] = [(library.places[hit.template.name], hit.probability, hit.evalue) for hit in hits]
+            return {"hits": [store_hit(hit, library) for hit in kept]} | ranks
 
-        write_text(out, json.dumps(self._each(work)))
+        with serial_libraries():
+            self.shard.run(work, out, scanned)
 
-    def load_hits(self, query: Query, stored: list[dict[str, Any]]) -> list[Hit]:
-        """Hits from one query's part of what `rank` wrote."""
-        hits = []
-        for one in stored:
-            chain = self.threader.library.chain(one["template"])
-            alignment = Alignment(query.sequence, chain.sequence, np.array(one["pairs"], dtype=int).reshape(-1, 2))
-            hits.append(
-                Hit(
-                    chain, alignment, reliability=np.array(one["reliability"]), **{name: one[name] for name in _NUMBERS}
-                )
-            )
-        return hits
-
-    def build(self, features: Path, ranked: Path, out: Path) -> None:
+    def build(self, ranked: Path, out: Path) -> None:
         """Build the models, and write what `discover thread` would."""
-        stored = json.loads(read_bytes(ranked))
+        stored, library, rows = load(ranked), self.threader.library, {}
+        shard = replace(self.shard, targets=[t for t in self.shard.targets if t.name in stored and t.modelled])
+        folders = folder_names([target.name for target in shard.targets])
         self.threader.check_builder()
-        with staged(out) as draft:
+        with staged(out) as draft, serial_libraries():
 
-            def work(query: Query, _: int) -> dict[str, object]:
-                hits = self.load_hits(query, stored[query.name])
-                model = self.threader.build(QueryFeatures.load(self._features_file(features, query)), hits)
-                return write_result(
-                    draft / self.folders[query.name], Result(query, tuple(hits[: self.threader.options.top]), model), ""
-                )
+            def work(target: Target, _: int) -> Record:
+                hits = [load_hit(one, target.sequence, library) for one in stored[target.name]["hits"]]
+                features, inputs = self.features.load(target, self.threader.settings.supplied)
+                result = self.threader.conclude(target.query, features, hits, inputs)
+                rows[target.name] = write_result(draft / folders[target.name], result, "")
+                if result.error:
+                    raise DiscoverError(result.error)
+                checks = soundness(result.model)._asdict() if result.model else {}
+                return {"folder": folders[target.name], "nf": result.depth} | checks
 
-            write_text(draft / SUMMARY, format_table(SUMMARY_COLUMNS, self._each(work).values()))
+            shard.run(work, draft / RECORDS, stored)
+            write_text(draft / SUMMARY, format_table(SUMMARY_COLUMNS, (rows[name] for name in folders if name in rows)))

@@ -1,16 +1,12 @@
 """From evidence to confidence: small networks and calibration curves, fitted on the validation folds."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 from scipy.ndimage import uniform_filter1d
 from scipy.special import expit, logit
 
-from discover_core.errors import DiscoverError
 from discover_core.geometry import Array
 from discover_core.search.evidence import COVERAGE, QUERY_WIDE
 
@@ -40,14 +36,6 @@ class Judge:
 
     def __init__(self, weights: Mapping[str, Array]) -> None:
         self.weights = weights
-
-    @classmethod
-    def load(cls, path: Path) -> "Judge":
-        """Read a safetensors file."""
-        try:
-            return cls(load_file(path))
-        except (OSError, SafetensorError) as error:
-            raise DiscoverError(f"{path}: cannot load these weights: {error}") from error
 
     def _tower(self, name: str, x: Array) -> Array:
         w = self.weights

@@ -18,7 +18,7 @@ from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, QueryF
 from discover_core.features.template import TemplateFeatures
 from discover_core.geometry import Array
 from discover_core.kernels import mean_field, superpose
-from discover_core.kernels.align import Gaps, best_alignment
+from discover_core.kernels.align import likeliest_pairs, likeliness, local_alignment
 from discover_core.kernels.pairs import Contacts, bins_below, contacts
 from discover_core.kernels.posterior import posterior
 from discover_core.records import Chain
@@ -51,14 +51,9 @@ class Posterior(NamedTuple):
     """The weight that BLOSUM62 had: 0 for a remote template, and 3 for the same sequence."""
 
 
-def _local(scores: Array, opening: float, extend: float) -> tuple[float, Array]:
-    costs = np.full((len(scores), 3), opening, np.float32)
-    return best_alignment(scores, np.zeros(scores.shape[1], np.uint8), Gaps(costs, costs, extend), local=True)
-
-
 def _closeness(own: Array, other: Array, blosum: Array) -> float:
     """The networks learnt from remote pairs, so where the sequences alone show kinship they get more say."""
-    score, pairs = _local(blosum, 11, 1)
+    score, pairs = local_alignment(blosum, 11, 1)
     i, j = pairs.T
     same = np.count_nonzero((own[i] == other[j]) & (own[i] != UNKNOWN))
     if same == len(own):
@@ -69,6 +64,9 @@ def _closeness(own: Array, other: Array, blosum: Array) -> float:
 
 class LogOdds:
     """Holds the query's tables, and `sketch`: the CA atoms of a fold built from its predictions alone."""
+
+    SETTINGS = ("neighbourhood", "distance", "orientation", "superposition", "iterations")
+    """The settings that it reads."""
 
     def __init__(self, features: QueryFeatures, sketch: Array, settings: Settings) -> None:
         self.features, self.sketch, self.settings = features, sketch, settings
@@ -125,17 +123,12 @@ class LogOdds:
 
     def decode(self, chain: Chain, result: Posterior) -> tuple[float, Array]:
         """The log partition function, and the alignment of the pairs that are likely or that lie near the sketch."""
-        likely = np.sqrt(result.probability) - 0.01
-        pairs, pull = _local(likely, 0.1, 0)[1], 2 * self.settings.superposition * (1 - result.closeness)
+        pairs, pull = likeliest_pairs(result.probability), 2 * self.settings.superposition * (1 - result.closeness)
         if pull > 0 and len(pairs) >= 3:
             trace, scale = chain.trace.astype(float), max(superpose.tm_scale(len(pairs)), 2.5)
             moving, fixed = trace[pairs[:, 1]], self.sketch[pairs[:, 0]]
             squares = superpose.search(moving, fixed, scale, False)[2]
             rotation, shift = superpose.superpose(moving, fixed, (1 + squares / scale**2) ** -2)
             near = 1 / (1 + cdist(self.sketch, trace @ rotation + shift, "sqeuclidean") / scale**2)
-            pairs = _local(likely + pull * (near - 0.05), 0.2, 0)[1]
+            pairs = local_alignment(likeliness(result.probability) + pull * (near - 0.05), 0.2, 0)[1]
         return result.log_totals[1], pairs
-
-    def align(self, chain: Chain, features: TemplateFeatures) -> tuple[float, Array]:
-        """The raw score and the pairs."""
-        return self.decode(chain, self.posterior(chain, features))

@@ -155,9 +155,9 @@ class Shortlist(NamedTuple):
 
 
 def shortlist(
-    features: QueryFeatures, library: Library, allowed: Array, settings: ScanSettings, threads: int = 1
+    features: QueryFeatures, library: Library, allowed: Array, settings: ScanSettings, threads: int = 1, most: int = 0
 ) -> Shortlist:
-    """The best of the allowed templates. Ties go to the one that entered the library first."""
+    """As many of the best allowed templates as the settings say, or `most`. Ties go to the earlier in the library."""
     scores = Scorer.of(features, settings).scan(library, allowed, threads)
-    best = np.argsort(-scores, kind="stable")[: settings.shortlist]
+    best = np.argsort(-scores, kind="stable")[: most or settings.shortlist]
     return Shortlist(allowed[best], z_scores(scores)[best], len(allowed))

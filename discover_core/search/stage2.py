@@ -1,12 +1,12 @@
 """Stage 2: align the shortlist with geometry, rank it, and say how far each hit can be trusted."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
+from discover_core.features.catalogue import Models
 from discover_core.features.query import QueryFeatures
 from discover_core.features.template import TemplateFeatures
 from discover_core.geometry import Array
@@ -16,6 +16,7 @@ from discover_core.search.evidence import Witness
 from discover_core.search.judge import Judge, Verdict
 from discover_core.search.log_odds import LogOdds
 from discover_core.search.stage1 import Scorer, per_column, z_scores
+from discover_core.search.treecrf import TreeCrf
 from discover_core.settings import METHODS, Settings
 from discover_core.work import in_threads
 
@@ -30,43 +31,54 @@ class Examined(NamedTuple):
     posterior: Array
     evidence: Array
     closeness: float
+    reliability: Array | None = None
+    """The aligner's own, if it has any."""
 
 
 class Examiner:
     """Aligns as the settings say. The evidence comes from the default settings, on which the judge was fitted."""
 
-    def __init__(self, features: QueryFeatures, sketch: Array, settings: Settings) -> None:
+    def __init__(
+        self, features: QueryFeatures, sketch: Array, settings: Settings, models: Models | None = None
+    ) -> None:
         self.reference, self.witness = LogOdds(features, sketch, METHODS["discover"]), Witness(features, sketch)
-        self.aligner: LogOdds | Equation6 | Scorer
+        self.aligner: LogOdds | Equation6 | Scorer | TreeCrf
         if settings.pair_score == "log-odds":
-            same = replace(settings, shortlist=0, ranking="") == replace(METHODS["discover"], shortlist=0, ranking="")
+            same = all(getattr(settings, name) == getattr(METHODS["discover"], name) for name in LogOdds.SETTINGS)
             self.aligner = self.reference if same else LogOdds(features, sketch, settings)
+        elif settings.pair_score == "treecrf":
+            self.aligner = TreeCrf(features, settings, (models or Models()).arrays("treecrf"))
         else:
             self.aligner = Equation6(features, settings) if settings.uses_geometry else Scorer.of(features, settings)
 
     def __call__(self, template: Template) -> Examined:
         chain, features = template
         result = self.reference.posterior(chain, features)
-        raw, pairs = (
-            self.reference.decode(chain, result)
-            if self.aligner is self.reference
-            else self.aligner.align(chain, features)
-        )
+        if isinstance(self.aligner, LogOdds):
+            own = result if self.aligner is self.reference else self.aligner.posterior(chain, features)
+            raw, pairs, *reliability = self.aligner.decode(chain, own)
+        else:
+            raw, pairs, *reliability = self.aligner.align(chain, features)
         return Examined(
             raw,
             pairs,
             result.probability[tuple(pairs.T)],
             self.witness(chain, features, result, pairs),
             result.closeness,
+            *reliability,
         )
 
 
 def learned_score(verdict: Verdict, identical: Array) -> Array:
     """What the default method ranks by. `identical` is the share of the query that each template has unchanged.
 
-    The judge saw no relatives between 40% and 100% identity, so identity is added outside it.
+    The judge saw no relatives between 40% and 100% identity, so identity is added outside it. The template that
+    promises the best model is lifted to the top, and the others go mostly by their odds of sharing the fold.
     """
-    return 10 * (verdict.expected_tm + np.maximum(identical - 0.2, 0)) + 0.15 * (verdict.fold + verdict.superfamily)
+    as_template = 10 * (verdict.expected_tm + np.maximum(identical - 0.2, 0))
+    scores, first = as_template + 0.6 * verdict.fold, np.argmax(as_template + 0.05 * verdict.superfamily)
+    scores[first] = scores.max() + 0.01 * (scores[first] < scores.max())
+    return scores
 
 
 def rank(
@@ -76,13 +88,14 @@ def rank(
     z_without_geometry: Array,
     searched: int,
     settings: Settings,
-    judge: Judge,
+    models: Models,
     threads: int = 1,
 ) -> list[Hit]:
     """The templates as hits, best first. Ties keep their order. `searched` is the library size for E-values."""
     if not templates:
         return []
-    examined = list(in_threads(Examiner(features, sketch, settings), templates, threads))
+    judge = Judge(models.arrays("judge"))
+    examined = list(in_threads(Examiner(features, sketch, settings, models), templates, threads))
     alignments = [
         Alignment(features.sequence, chain.sequence, one.pairs)
         for (chain, _), one in zip(templates, examined, strict=True)
@@ -110,7 +123,9 @@ def rank(
             probability=float(expit(odds[at])),
             evalue=float(evalues[at]),
             expected_tm=float(verdict.expected_tm[at]),
-            reliability=judge.reliability(examined[at].posterior, verdict.fold[at]),
+            reliability=own
+            if (own := examined[at].reliability) is not None
+            else judge.reliability(examined[at].posterior, verdict.fold[at]),
             z_without_geometry=float(z_without_geometry[at]),
             z_with_geometry=float(z_with_geometry[at]),
         )

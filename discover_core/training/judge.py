@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from discover_core.evaluation.labels import FAMILY, FOLD, SUPERFAMILY, Label
 from discover_core.evaluation.score import tm_score
 from discover_core.evaluation.tm_align import tm_align
 from discover_core.features.query import QueryFeatures
+from discover_core.formats.labels import FAMILY, FOLD, SELF, SUPERFAMILY, Label
 from discover_core.geometry import Array
 from discover_core.library.index import Library
 from discover_core.modelling.builder import sketch
@@ -22,8 +22,7 @@ from discover_core.search.stage2 import Examiner
 from discover_core.settings import METHODS
 from discover_core.training.dataset import Domain
 
-_SELF = FAMILY + 1
-_TAKEN = {_SELF + 1: 25, FAMILY: 30, SUPERFAMILY: 40}
+_TAKEN = {SELF + 1: 25, FAMILY: 30, SUPERFAMILY: 40}
 """How many of stage 1's best are examined, once relatives from this level up are left out."""
 _AT_RANDOM = 5
 _ENSEMBLE, _HIDDEN = 4, 16
@@ -54,7 +53,7 @@ def run_trial(
     random, settings = np.random.default_rng(seed), METHODS["discover"]
     shared = np.array([domain.label.shared(label) if domain else 0 for label in labels])
     if domain:
-        shared[library.names.index(domain.chain.name)] = _SELF
+        shared[library.names.index(domain.chain.name)] = SELF
     order = np.argsort(-Scorer.of(features, settings).scan(library, np.arange(len(library))), kind="stable")
     best = np.unique(
         np.concatenate([order[shared[order] < level][: count if domain else 20] for level, count in _TAKEN.items()])

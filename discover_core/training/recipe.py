@@ -1,6 +1,8 @@
 """The steps that lead from a folder of labelled structures to a folder of weights."""
 
+import logging
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,24 +10,30 @@ import torch
 from safetensors.numpy import save_file
 
 from discover_core.evaluation.decoys import KINDS, make_decoy
-from discover_core.evaluation.labels import FOLD
+from discover_core.evaluation.pairs import candidate_pairs, first_usable
 from discover_core.features import weights
 from discover_core.features.hardware import serial_libraries
 from discover_core.features.language_model import Embedding, LanguageModel
 from discover_core.features.networks import TemplateNetwork
-from discover_core.features.predict import QueryHeads
+from discover_core.features.predict import QueryHeads, QueryPredictor, TemplateEncoder
 from discover_core.formats.files import staged
+from discover_core.formats.labels import FOLD, read_labels
+from discover_core.geometry import Array
 from discover_core.library.build import write_library
 from discover_core.library.index import Library
 from discover_core.options import Options
+from discover_core.search.treecrf import Fields
 from discover_core.training import alignments, dataset
 from discover_core.training.judge import Trial, fit_judge, run_trial
 from discover_core.training.pair_network import train_pair_network
 from discover_core.training.ramachandran import count_ramachandran
+from discover_core.training.treecrf import Example, count_potential, fit_crf
 from discover_core.training.vectors import train_vectors
 from discover_core.work import each
 
-_QUERIES_PER_DECOY = 5
+log = logging.getLogger(__name__)
+
+_QUERIES_PER_DECOY, _CRF_STEPS = 5, 12
 
 
 @dataclass
@@ -80,6 +88,28 @@ class Recipe:
         """Count the builder's torsion tables."""
         count_ramachandran(self.domains("train"), self.models.weights / "ramachandran.safetensors")
 
+    def treecrf(self, count: int) -> None:
+        """Fit both CRFs on this many pairs of the validation folds, whose features are as good as a new protein's."""
+        chains = {domain.chain.name: domain.chain for domain in self.domains("valid")}
+        potential = count_potential(domain.chain for domain in self.domains("train"))
+        predict, encode = cache(QueryPredictor(self.models)), TemplateEncoder(self.models)
+
+        def example(candidates: list[tuple[str, str]]) -> Example | None:
+            if not (found := first_usable(candidates, chains.__getitem__)):
+                return None
+            fields = Fields(predict(found[0].sequence), potential)
+            return Example(fields, fields.partners(found[1]), encode(found[1]), found[2].pairs)
+
+        candidates = candidate_pairs(read_labels(self.labels), "valid", count)
+        examples = [one for one in each(example, candidates, self.options.threads, "Pairs") if one]
+        log.info("Fitting on %d pairs", len(examples))
+        self.save("treecrf", fit_crf(examples, _CRF_STEPS, self.options.threads) | {"potential": potential})
+
+    def save(self, network: str, arrays: dict[str, Array]) -> None:
+        """Write weights that need no torch."""
+        with staged(self.models.file(network)) as draft:
+            save_file({name: np.ascontiguousarray(values) for name, values in arrays.items()}, draft)
+
     def trials(self, most: int) -> tuple[list[Trial], list[dataset.Domain]]:
         """Search the training and validation domains with up to `most` of the latter, then with decoys."""
         valid = self.domains("valid")
@@ -111,6 +141,4 @@ class Recipe:
         importance = np.ones(len(trials))
         importance[: len(queries)] = dataset.sampling_weights(queries) * len(queries)
         folds = np.unique([".".join(domain.label.sccs[:FOLD]) for domain in queries], return_inverse=True)[1]
-        fitted = fit_judge(trials, importance, np.resize(folds, len(trials)))
-        with staged(self.models.file("judge")) as draft:
-            save_file({name: np.ascontiguousarray(v) for name, v in fitted.items()}, draft)
+        self.save("judge", fit_judge(trials, importance, np.resize(folds, len(trials))))

@@ -12,7 +12,6 @@ from torch.nn import functional
 
 from discover_core import geometry
 from discover_core.alphabet import LARGEST_AREA, LETTERS, UNKNOWN, encode
-from discover_core.evaluation.labels import CLASS, FOLD
 from discover_core.features.networks import (
     NEIGHBOURS,
     TORSION_BINS,
@@ -22,6 +21,7 @@ from discover_core.features.networks import (
     TemplateOutputs,
 )
 from discover_core.features.template_graph import graph, states_of
+from discover_core.formats.labels import CLASS, FOLD
 from discover_core.geometry import Array
 from discover_core.kernels.align import Gaps, best_alignment
 from discover_core.kernels.posterior import posterior

@@ -1,6 +1,16 @@
 """DisCovER: protein threading. The names below are the public interface."""
 
-from discover_core.api import add_to_library, align, build_library, model, score, thread, thread_to_folder
+from discover_core.api import (
+    add_to_library,
+    align,
+    build_library,
+    download_library,
+    export,
+    model,
+    score,
+    thread,
+    thread_to_folder,
+)
 from discover_core.errors import DiscoverError
 from discover_core.formats.model import format_mmcif, format_pdb
 from discover_core.options import Options
@@ -20,6 +30,8 @@ __all__ = [
     "add_to_library",
     "align",
     "build_library",
+    "download_library",
+    "export",
     "format_mmcif",
     "format_pdb",
     "model",

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, TypeVar
 from discover_core.errors import DiscoverError
 from discover_core.features.catalogue import code_fingerprint, digest
 from discover_core.formats.fasta import make_query, read_queries
-from discover_core.formats.files import write_text
 from discover_core.formats.labels import read_label_texts
-from discover_core.formats.results import SUMMARY_COLUMNS, summary_row
+from discover_core.formats.results import summary_row
 from discover_core.formats.structure import read_chain
-from discover_core.formats.tables import format_table
 from discover_core.library import build
 from discover_core.library.annotations import Annotations
 from discover_core.library.build import BuildReport
 from discover_core.library.index import locked
-from discover_core.library.store import refusal
+from discover_core.library.starter import starter_folder
+from discover_core.library.store import Structures, refusal
 from discover_core.options import Location, Options
 from discover_core.records import Chain, Hit, Model, Query, Result
-from discover_core.report.folder import SUMMARY, finished_row, folder_names, write_result
+from discover_core.report import export as exporting
+from discover_core.report.folder import REPORT, SUMMARY, finished_row, folder_names, library_of, write_result, write_run
 from discover_core.work import side_by_side
 
 if TYPE_CHECKING:
@@ -89,14 +89,15 @@ def thread_to_folder(queries: Queries, out: Location, options: Options | None = 
     if usable:
         helpers = _prepare(list(usable.values()), options)
     with locked(out):
-        (out / SUMMARY).unlink(missing_ok=True)
+        for name in (SUMMARY, REPORT):
+            (out / name).unlink(missing_ok=True)
         for query in batch:
             if query.name not in usable:
                 write_result(out / folders[query.name], Result(query, error=query.problem), "")
         if usable:
             finished = _finish(list(usable.values()), *helpers, {name: out / folders[name] for name in usable})
         rows = [summary_row(Result(q, error=q.problem), "") if q.problem else finished[q.name] for q in batch]
-        write_text(out / SUMMARY, format_table(SUMMARY_COLUMNS, rows))
+        write_run(out, rows, [query.name for query in batch], Path(options.library) if options.library else None)
     return rows
 
 
@@ -123,6 +124,21 @@ def _finish(
 
     waiting = [query for query in queries if query.name not in rows]
     return rows | dict(zip((q.name for q in waiting), _for_queries(work, waiting, options.threads), strict=True))
+
+
+def export(
+    run: Location,
+    format: str,
+    out: Location,
+    *,
+    top: int | None = None,
+    min_probability: float | None = None,
+    library: Location | None = None,
+) -> int:
+    """Write a finished run's hits for another program. Returns the number of queries."""
+    options, recorded = Options(), library_of(Path(run))
+    structures = Structures(Path(library or recorded or starter_folder(options.models, options.threads)))
+    return exporting.export(Path(run), format, Path(out), structures, top, min_probability)
 
 
 def _one_pair(sequence: str, structure: Location, options: Options | None) -> tuple["Threader", Query, Chain]:

@@ -1,12 +1,15 @@
 import csv
 import os
+import threading
 from pathlib import Path
 
 import pytest
+from mirror import Mirror
 
 from discover_core import build_library
 from discover_core.cli import main
 from discover_core.formats.model import format_atoms
+from discover_core.library import download
 from discover_core.library.starter import read_archive
 
 os.environ["DISCOVER_LANGUAGE_MODEL"] = "35M"
@@ -62,6 +65,16 @@ def discover(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with Mirror() as mirror:
+        threading.Thread(target=mirror.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("DISCOVER_MIRROR", f"http://127.0.0.1:{mirror.server_port}")
+        monkeypatch.setattr(download, "PAUSES", (0, 0, 0))
+        yield mirror
+        mirror.shutdown()
 
 
 def table(path):

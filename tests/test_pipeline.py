@@ -1,99 +1,223 @@
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from conftest import fasta, table
+from scipy import stats
 
+from discover_core import DiscoverError
 from discover_core.alphabet import encode
-from discover_core.features.catalogue import SHIPPED_WEIGHTS
+from discover_core.features.catalogue import SHIPPED_WEIGHTS, Models
 from discover_core.formats.model import format_atoms
+from discover_core.formats.targets import read_targets
+from discover_core.library.build import write_library
+from discover_core.pipeline import statistics
+from discover_core.pipeline.evaluate import sensitivities
+from discover_core.pipeline.targets import list_targets, load_targets, prepare
 
-SNAKEFILE = Path(__file__).parent.parent / "Snakefile"
+ROOT = Path(__file__).parent.parent
 
 
-def snakemake(config, *arguments):
+def command(config, *arguments, under=()):
     Path("config.json").write_text(json.dumps({"language_model": "35M", "shards": 1} | config))
-    command = [
-        sys.executable,
-        "-m",
-        "snakemake",
-        *arguments,
-        "-s",
-        SNAKEFILE,
-        "--configfile",
-        "config.json",
-        "--cores",
-        "2",
-    ]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    files = [*(ROOT / "config" / f"{name}.yaml" for name in under), "config.json"]
+    return [sys.executable, "-m", "snakemake", *arguments, "-s", ROOT / "Snakefile", "--configfile", *files, "-c", "2"]
+
+
+def snakemake(config, *arguments, under=()):
+    run = subprocess.run(command(config, *arguments, under=under), capture_output=True, text=True, check=False)
     return run.returncode, run.stdout + run.stderr
 
 
-def test_pipeline_equals_the_command_and_shares_work(discover, chains, structures):
+def planned(config):
+    status, output = snakemake(config, "--dry-run")
+    assert status == 0, output
+    return {line.split()[1][:-1] for line in output.splitlines() if line.startswith(("rule ", "localrule "))} - {"all"}
+
+
+def test_a_killed_pipeline_equals_the_command_and_reruns_what_it_must(discover, chains, structures, server):
     first, second = chains[:2]
-    rows = [f"1e10,{first.sequence},library:{first.name}", f"two,{second.sequence},{structures}/{second.name}.pdb:A"]
-    Path("my targets.csv").write_text("\n".join(["target,sequence,native", *rows]))
+    server.add_entry("1e10", first, unresolved=3)
+    server.add_entry("1hhb", first, replaced_by="4HHB")
+    shutil.copytree(structures, "my templates")
+    shutil.copytree(SHIPPED_WEIGHTS, "weights")
+    fasta("two.a3m", a=second.sequence, b=second.sequence[::-1])
+    sheet = "\ufeffMy targets;;;;\r\nTarget;Sequence;Native;Subset;Inputs\r\n1e10;;;Easy;\r\n1hhb;;;easy;\r\n;;;;\r\n"
+    sheet += f"two;{second.sequence.lower()};{structures}/{second.name}.pdb:A;hard;two.a3m\r\n"
+    Path("my targets.csv").write_bytes(sheet.encode())
     Path("exclude.txt").write_text(f"two\t{second.name}\n")
-    config = {
-        "targets": "my targets.csv",
-        "templates": [str(structures)],
-        "exclude": {"list": "exclude.txt", "max_identity": 1},
-    }
-    config["variants"] = {"full": {}}
+    Path("theirs").mkdir()
+    shutil.copy(structures / f"{second.name}.pdb", "theirs/two.pdb")
+    config = {"targets": "my targets.csv", "templates": ["my templates"], "weights": "weights"}
+    config["exclude"] = {"list": "exclude.txt", "max_identity": 1}
+    config["variants"] = {"full": {}, "other": {"models": "theirs"}}
+
+    killed = subprocess.Popen(command(config), stderr=subprocess.DEVNULL, start_new_session=True)
+    while not Path("results/shortlists").exists() and killed.poll() is None:
+        time.sleep(0.05)
+    os.killpg(killed.pid, signal.SIGKILL)
+    assert killed.wait() < 0
     status, output = snakemake(config)
     assert status == 0, output
-    found, withheld = table("results/scores.tsv")
-    assert (found["target"], found["template"], found["threading_tm"]) == ("1e10", first.name, "1.0000")
-    assert float(withheld["threading_tm"]) < 0.9
-    assert table("results/summary.tsv")[0]["targets"] == "2"
 
-    discover(
-        "thread",
-        fasta("q.fa", two=second.sequence),
-        "-o",
-        "out",
-        "--library",
-        "results/library",
-        "--exclude",
-        "exclude.txt",
-    )
+    scores = {(row["variant"], row["target"]): row for row in table("results/scores.tsv")}
+    found, obsolete = scores["full", "1e10"], scores["full", "1hhb"]
+    assert (found["template"], found["threading_tm"], found["length"]) == (first.name, "1.0000", str(len(first)))
+    assert (obsolete["status"], obsolete["model_tm"]) == ("the PDB entry 1hhb is obsolete, replaced by 4HHB", "0.0000")
+    assert float(scores["full", "two"]["threading_tm"]) < 0.9
+    assert float(scores["full", "two"]["nf"]) > 0
+    assert [scores["other", name]["model_tm"] for name in ("1e10", "two")] == ["0.0000", "1.0000"]
+    ours, theirs, *published = table("results/tables/table1.tsv")
+    assert (ours["targets"], ours["failed"], theirs["mean_tm"], theirs["against"]) == ("3", "1", "0.3333", "full")
+    assert {row["source"] for row in published} == {"published, on other data"}
+    assert len(table("results/tables/failures.tsv")) == 3
+    assert snakemake(config, "--report", "report.html")[0] == 0
+    assert "Shortlist recall" in Path("report.html").read_text()
+
+    options = ("--library", "results/library", "--exclude", "exclude.txt", "--msa", "two.a3m")
+    discover("thread", fasta("q.fa", two=second.sequence), "-o", "out", *options)
     for file in ("hits.tsv", "model.pdb"):
         assert Path("out/two", file).read_text() == Path("results/models/full/0/two", file).read_text()
 
-    config["variants"]["flat"] = {"settings": {"orientation": False}}
-    planned = {line[5:-1] for line in snakemake(config, "--dry-run")[1].splitlines() if line.startswith("rule ")}
-    assert planned == {"stage2", "build", "evaluate", "summarise", "all"}
+    assert planned(config) == set()
+    later = {"stage2", "build", "evaluate", "tables", "figures"}
+    assert planned(config | {"variants": {"flat": {"settings": {"orientation": False}}} | config["variants"]}) == later
+    shutil.copy("weights/judge-650M.safetensors", "weights/judge-35M.safetensors")
+    assert planned(config) == later
+    shutil.copy(structures / f"{first.name}.pdb", "my templates/new.pdb")
+    assert planned(config) == later | {"library", "exclude", "stage1"}
+    Path("my targets.csv").write_bytes(sheet.replace("Easy", "hard").encode())
+    assert planned(config) >= {"targets", "features"}
+
+
+@pytest.mark.skipif(not all(map(shutil.which, ("hhsearch", "mmseqs", "blastp"))), reason="a baseline is not installed")
+def test_baselines_in_a_labelled_library(discover, chains):
+    """Each fold has a chain, a mutant in its family, and the same backbone under the reversed sequence."""
+    domains, labels = [], ["id\tsccs"]
+    for n, chain in enumerate(chains[:3]):
+        mutant = "".join("A" if at % 4 == 0 else letter for at, letter in enumerate(chain.sequence))
+        for kind, sequence, place in (
+            ("a", chain.sequence, "1.1"),
+            ("b", mutant, "1.2"),
+            ("c", chain.sequence[::-1], "2.1"),
+        ):
+            domains.append(replace(chain, name=f"{kind}{n}", sequence=sequence))
+            labels.append(f"{kind}{n}\ta.{n}.{place}")
+    write_library(domains, Path("lib"), Models(), 1)
+    Path("labels.tsv").write_text("\n".join(labels))
+    Path("queries.tsv").write_text("id\tset\na0\thard\na0\tvery_hard\n")
+    Path("theirs").mkdir()
+    fasta("theirs/a0.hard.fasta", a0=chains[0].sequence, b0=domains[1].sequence)
+    fasta("theirs/a0.very_hard.fasta", a0=chains[0].sequence, b0=domains[1].sequence)
+    scope = {"labels": "labels.tsv", "queries": "queries.tsv", "sets": ["hard", "very_hard", "pairs"], "pairs": 1}
+    variants = {name: {"baseline": name} for name in ("oracle", "hhsearch", "mmseqs")} | {
+        "other": {"alignments": "theirs"}
+    }
+    status, output = snakemake({"library": "lib", "scope": scope, "variants": variants, "exclude": {"max_identity": 1}})
+    assert status == 0, output
+    scores = {(row["variant"], row["target"]): row for row in table("results/scores.tsv")}
+    for variant in variants:
+        row = scores[variant, "a0.hard"]
+        assert row["template"] in ("b0", "c0" * (variant == "oracle"))
+        assert min(float(row["threading_tm"]), float(row["model_tm"])) > 0.85
+        assert scores[variant, "a0.very_hard"]["template"] not in ("a0", "b0")
+    assert "the template b0 is excluded" in scores["other", "a0.very_hard"]["status"]
+    assert (scores["oracle", "pair1"]["exact"], scores["other", "pair1"]["exact"]) == ("1.0000", "0.0000")
+
+    Path("unlabelled.json").write_text(json.dumps([{"name": "a0.hard", "native": "x", "sequence": chains[0].sequence}]))
+    arguments = ("--targets", "unlabelled.json", "--library", "lib", "--out", "blast.json")
+    assert discover("stage", "exclude", *arguments, "--blast-evalue", 1e-5)[0] == 0
+    assert json.loads(Path("blast.json").read_text())["a0.hard"]["excluded"] == [0, 1]
 
 
 @pytest.mark.parametrize(
     ("config", "cause"),
-    [({"shard": 2}, "'shard' was unexpected"), ({"variants": {"a": {"settings": {"fi": 0}}}}, "unknown setting 'fi'")],
+    [
+        ({"shard": 2}, "'shard' was unexpected"),
+        ({"variants": {"a": {"settings": {"fi": 0}}}}, "unknown setting 'fi'"),
+        ({"variants": {"a": {"ablation_of": "b"}}}, "must name another variant"),
+        ({"targets": "sheet.tsv"}, "sheet.tsv: 'sequnce'"),
+    ],
 )
 def test_misspelt_keys_are_errors(discover, config, cause):
+    Path("sheet.tsv").write_text("target\tsequnce\n1ubq\tMKV\n")
     status, output = snakemake(config, "--dry-run")
     assert status != 0
     assert cause in output
 
 
-def test_default_config_plans_and_lints(discover):
-    assert snakemake({}, "--dry-run")[0] == 0
+@pytest.mark.parametrize("protocol", ["config", "cameo", "muster", "cather", "scope", "treecrf"])
+def test_every_config_plans(discover, protocol):
+    for folder in ("templates", "scope40/pdb", "scope40/features"):
+        Path("data", folder).mkdir(parents=True)
+    Path("data/scope40.tsv").write_text("id\tsccs\tsplit\na\ta.1.1.1\ttest\nb\ta.1.1.2\ttest\n")
+    Path("data/scope40_queries.tsv").write_text("id\tset\na\thard\n")
+    Path(f"data/{protocol}.tsv").write_text("target\n1ubq_A\n")
+    status, output = snakemake({}, "--dry-run", under=[protocol, "ablations"])
+    assert status == 0, output
+
+
+def test_the_workflow_lints(discover):
     status, output = snakemake({}, "--lint")
     assert status == 0, output
 
 
+def test_the_environments_agree():
+    own, wider = (
+        yaml.safe_load((ROOT / f"envs/{name}.yaml").read_text())["dependencies"] for name in ("discover", "baselines")
+    )
+    assert all(package in wider for package in own)
+
+
+def test_an_id_that_a_spreadsheet_spoilt_is_named(tmp_path):
+    (tmp_path / "t.csv").write_text("target\n1.00E+10\n")
+    with pytest.raises(DiscoverError, match="took an id for a number"):
+        read_targets(tmp_path / "t.csv", {})
+
+
+def test_the_authors_folder_gives_sequence_and_inputs(data, structures, chains, tmp_path):
+    shutil.copytree(data / "formats" / "discover_query", tmp_path / "inputs" / "6GW7_A")
+    (tmp_path / "t.tsv").write_text(f"target\tnative\n6GW7_A\t{structures}/{chains[0].name}.pdb\n")
+    targets = list_targets({"targets": tmp_path / "t.tsv", "inputs": tmp_path / "inputs"})
+    prepare(targets, None, tmp_path, tmp_path / "out.json")
+    (target,) = load_targets(tmp_path / "out.json")
+    assert (target.sequence[:8], len(target.sequence), target.inputs) == (
+        "MLKDYHLK",
+        59,
+        [str(tmp_path / "inputs/6GW7_A")],
+    )
+
+
+def test_statistics():
+    first, second = np.random.default_rng(0).normal(0.5, 0.1, (2, 400))
+    result, test = statistics.paired(first, second), stats.ttest_rel(first, second)
+    assert result["p_value"] == pytest.approx(test.pvalue)
+    assert (result["difference_low"], result["difference_high"]) == pytest.approx(test.confidence_interval(), abs=1e-3)
+    assert sensitivities(np.array([4, 2, 3, 1, 2]), np.array([5, 4, 3, 3, 2, 2, 1])) == {
+        "family": 1,
+        "superfamily": 0.5,
+        "fold": 0.5,
+    }
+
+
 def test_training_makes_weights_that_thread(discover, chains, library):
-    """Each pair of labels is a chain and a copy, so that there are relatives to align."""
+    """Each pair of labels is a chain and a copy under another sequence, so that there are relatives to align."""
     for folder in ("data/pdb", "data/features"):
         Path(folder).mkdir(parents=True)
     labels = ["id\tsccs\tsplit", "absent\tz.1.1.1\ttest"]
     for n, chain in enumerate(chains[:10]):
-        for copy in "12":
-            Path(f"data/pdb/d{n}{copy}.pdb").write_text(format_atoms(chain.sequence, chain.backbone))
-            profile = np.eye(20, dtype="f4")[encode(chain.sequence)]
+        for copy, sequence in (("1", chain.sequence), ("2", chain.sequence[::-1])):
+            Path(f"data/pdb/d{n}{copy}.pdb").write_text(format_atoms(sequence, chain.backbone))
+            profile = np.eye(20, dtype="f4")[encode(sequence)]
             np.savez(
                 f"data/features/d{n}{copy}.npz",
                 profile=profile,
@@ -102,7 +226,11 @@ def test_training_makes_weights_that_thread(discover, chains, library):
             )
             labels.append(f"d{n}{copy}\ta.{n}.1.{copy}\t{'train' if n < 7 else 'valid'}")
     Path("labels.tsv").write_text("\n".join(labels))
-    training = {"data": "data", "labels": "labels.tsv", "steps": {"35M": {"vectors": 3, "pairs": 3, "judge": 5}}}
+    training = {
+        "data": "data",
+        "labels": "labels.tsv",
+        "steps": {"35M": {"vectors": 3, "pairs": 3, "judge": 5, "treecrf": 3}},
+    }
     status, output = snakemake({"training": training}, "weights")
     assert status == 0, output
     shipped = {path.name for path in SHIPPED_WEIGHTS.iterdir() if "650M" not in path.name}

@@ -1,10 +1,13 @@
+import errno
 import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pytest
 import synthetic
@@ -13,9 +16,13 @@ from conftest import fasta, table
 import discover_core
 from discover_core import Options, build_library
 from discover_core.evaluation.decoys import KINDS, make_decoy
+from discover_core.evaluation.score import tm_score
+from discover_core.evaluation.soundness import soundness
 from discover_core.features.catalogue import Models
 from discover_core.formats.structure import read_chain
+from discover_core.library import starter as starter_library
 from discover_core.library.build import write_library
+from discover_core.search import domains
 from discover_core.threader import Threader
 
 
@@ -23,7 +30,7 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("method", ["discover", "paper"])
+@pytest.mark.parametrize("method", ["discover", "paper", "treecrf"])
 def test_a_run_is_right_and_the_same_on_any_threads(discover, chains, library, method):
     fasta("q.fa", one=chains[0].sequence, two=chains[1].sequence)
     for threads in (1, 5):
@@ -74,7 +81,7 @@ def test_bad_queries_and_odd_names_do_not_stop_a_batch(discover, chains, library
     assert [path.name for path in (tmp_path / "runs").iterdir()] == ["out"]
 
 
-@pytest.mark.parametrize("method", ["discover", "paper"])
+@pytest.mark.parametrize("method", ["discover", "paper", "treecrf"])
 @pytest.mark.parametrize("count", [1, 2])
 def test_tiny_libraries_and_ties(discover, chains, structures, method, count):
     build_library([shutil.copy(structures / f"{chains[0].name}.pdb", f"copy{n}.pdb") for n in range(count)], "lib")
@@ -215,6 +222,65 @@ def test_homologues_and_domains_are_found(chains, library, tmp_path):
     (inside,) = discover_core.thread({"mutant": mutant}, replace(options, library=tmp_path / "lib"))
     assert inside.hits[0].template.name == "long"
     assert inside.hits[0].probability == pytest.approx(homologue.hits[0].probability, abs=0.1)
+
+
+def test_every_repeat_gets_its_hit(chains, library):
+    unit, options = chains[2], Options(library=library, model=False, top=4)
+    (result,) = discover_core.thread({"q": "GS".join([unit.sequence] * 4)}, options)
+    middles = sorted((hit.domain, hit.alignment.pairs[:, 0].mean() // (len(unit) + 2)) for hit in result.hits)
+    assert middles == [(1, 0), (2, 1), (3, 2), (4, 3)]
+    assert all(hit.confident and hit.template.name == unit.name for hit in result.hits)
+
+
+def test_a_long_query_is_threaded_in_windows(chains, library, monkeypatch):
+    for name, value in (("LONGEST_WINDOW", 250), ("_WINDOW", 250), ("_OVERLAP", 120)):
+        monkeypatch.setattr(domains, name, value)
+    sequence = "GSG".join(chain.sequence for chain in chains[:4])
+    (result,) = discover_core.thread({"q": sequence}, Options(library=library))
+    assert len(domains.windows(len(sequence))) > 1
+    firsts = {hit.domain: hit for hit in reversed(result.hits)}
+    assert [firsts[domain].template.name for domain in sorted(firsts)] == [chain.name for chain in chains[:4]]
+    for chain in chains[:4]:
+        start = sequence.index(chain.sequence)
+        assert tm_score(result.model.atoms[start : start + len(chain), 1], chain.trace, len(chain)) > 0.9
+    worst_bond, inverted, overlaps = soundness(result.model)
+    assert (len(result.model.atoms), worst_bond < 0.1, inverted, overlaps < 10) == (len(sequence), True, 0, True)
+
+
+@pytest.mark.parametrize("length", [5, 1000, 1001, 1300, 1301, 5000])
+def test_windows_hold_every_domain(length):
+    spans = domains.windows(length)
+    assert (spans[0][0], spans[-1][1], max(last - first for first, last in spans) <= 1000) == (0, length, True)
+    assert all(last - first == 300 for (_, last), (first, _) in zip(spans, spans[1:], strict=False))
+
+
+def test_a_full_disk_and_no_network_are_named(discover, chains, library, monkeypatch):
+    run = ("thread", fasta("q.fa", q=chains[0].sequence), "-o", "out", "--library", library, "--no-model")
+
+    def full(path, *_, **__):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def offline(*_):
+        raise ConnectionError("no route to the hub")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_text", full)
+        assert discover(*run)[::2] == (1, f"discover: {Path('out/q/hits.tsv').absolute()}: No space left on device\n")
+    assert list(Path("out/q").iterdir()) == []
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    status, _, messages = discover(*run)
+    assert (status, "pass it as --language-model" in messages, Path("out/summary.tsv").exists()) == (1, True, False)
+
+
+def test_two_first_runs_share_one_cache(chains, monkeypatch, tmp_path):
+    monkeypatch.setenv("DISCOVER_CACHE", str(tmp_path))
+    monkeypatch.setattr(starter_library, "read_archive", lambda: chains[:8])
+    with ThreadPoolExecutor(2) as pool:
+        (folder,) = set(pool.map(lambda _: starter_library.starter_folder(Models(), 1), range(2)))
+    assert Threader(Options()).library.names == [chain.name for chain in chains[:8]]
+    assert [path for path in tmp_path.iterdir() if path.is_dir()] == [folder]
 
 
 def test_sequences_without_a_fold_get_no_confident_hit(chains, library):

@@ -6,18 +6,30 @@ from argparse import Namespace
 from collections import Counter
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from discover_core import api
-from discover_core.cli.arguments import Commands, building, command, method, options_of, resources, searching
-from discover_core.errors import DiscoverError
-from discover_core.formats.fasta import format_alignment, read_queries, read_query
+from discover_core.cli.arguments import (
+    Commands,
+    Parser,
+    building,
+    command,
+    method,
+    options_of,
+    resources,
+    searching,
+    supplying,
+)
+from discover_core.cli.inspect import describe
+from discover_core.formats.fasta import format_alignment, read_query
 from discover_core.formats.files import plain_suffix, write_text
 from discover_core.formats.model import format_mmcif, format_pdb
-from discover_core.formats.structure import MMCIF_SUFFIXES, STRUCTURE_SUFFIXES, read_chains
+from discover_core.formats.structure import MMCIF_SUFFIXES
 from discover_core.formats.tables import as_text, format_table
 from discover_core.library.build import BuildReport
 from discover_core.library.starter import starter_folder
 from discover_core.library.store import Structures
+from discover_core.report.export import FORMATS
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +40,9 @@ def thread(arguments: Namespace) -> int:
         row["status"] for row in api.thread_to_folder(arguments.queries, arguments.out, options_of(arguments))
     )
     log.info(
-        "Wrote %s: %s", arguments.out / "summary.tsv", ", ".join(f"{n} {status}" for status, n in statuses.items())
+        "Wrote summary.tsv and report.html in %s: %s",
+        arguments.out,
+        ", ".join(f"{n} {status}" for status, n in statuses.items()),
     )
     return int("error" in statuses)
 
@@ -63,33 +77,48 @@ def score(arguments: Namespace) -> None:
 
 
 def inspect(arguments: Namespace) -> None:
-    """Show what is read from a structure or FASTA file."""
-    file: Path = arguments.file
-    if plain_suffix(file) in STRUCTURE_SUFFIXES:
-        first, found = "chain", [(as_text(chain.chain_id), chain.sequence) for chain in read_chains(file)]
-    else:
-        queries = read_queries(file)
-        if problems := [f"{file}: {query.name}: {query.problem}" for query in queries if query.problem]:
-            raise DiscoverError("\n".join(problems))
-        first, found = "kind", [("sequence", query.sequence) for query in queries]
-    rows = [{first: name, "length": len(sequence), "sequence": sequence} for name, sequence in found]
-    sys.stdout.write(format_table([first, "length", "sequence"], rows))
+    """Show what is read from a structure, a FASTA file, or any file that can go with a query."""
+    sys.stdout.write(describe(arguments.file))
 
 
-def _tell(report: BuildReport, library: Path) -> None:
-    log.info("%s: %d templates added, %d skipped", library, report.added, len(report.skipped))
+def export(arguments: Namespace) -> None:
+    """Write a finished run's alignments in another format, or its templates for a folding network."""
+    chosen = {key: getattr(arguments, key) for key in ("top", "min_probability", "library")}
+    count = api.export(arguments.folder, arguments.format, arguments.out, **chosen)
+    log.info("Wrote %d queries to %s", count, arguments.out)
+
+
+def _tell(report: BuildReport, library: Path, profiles: Path | None = None) -> None:
+    given = f", {report.with_profile} with a profile" if profiles else ""
+    log.info("%s: %d templates added, %d skipped%s", library, report.added, len(report.skipped), given)
+
+
+def _annotating(parser: Parser) -> None:
+    parser.add_argument("--labels", type=Path, metavar="TABLE", help="SCOPe or CATH labels: the columns id and label")
+    parser.add_argument("--profiles", type=Path, metavar="FOLDER", help="profiles or alignments, named after templates")
+    parser.add_argument("--predicted", action="store_true", help="all are predictions, with pLDDT for B-factors")
+
+
+def _annotations(arguments: Namespace) -> dict[str, Any]:
+    return {key: getattr(arguments, key) for key in ("labels", "profiles", "predicted")}
 
 
 def build(arguments: Namespace) -> None:
-    """Make a library from PDB and mmCIF files, and folders of them."""
-    _tell(api.build_library(arguments.sources, arguments.out, options_of(arguments)), arguments.out)
+    """Make a library from PDB and mmCIF files, and from folders and tar archives of them."""
+    report = api.build_library(arguments.sources, arguments.out, options_of(arguments), **_annotations(arguments))
+    _tell(report, arguments.out, arguments.profiles)
 
 
 def add(arguments: Namespace) -> int:
     """Add structures to a library."""
-    report = api.add_to_library(arguments.library, arguments.sources, options_of(arguments))
-    _tell(report, arguments.library)
+    report = api.add_to_library(arguments.library, arguments.sources, options_of(arguments), **_annotations(arguments))
+    _tell(report, arguments.library, arguments.profiles)
     return int(not report.added)
+
+
+def download(arguments: Namespace) -> None:
+    """Make a library from SCOPe40, CATH S40 or a list of PDB ids."""
+    _tell(api.download_library(arguments.name, arguments.out, options_of(arguments)), arguments.out)
 
 
 def info(arguments: Namespace) -> None:
@@ -114,14 +143,14 @@ def info(arguments: Namespace) -> None:
 
 def register(group: Commands) -> None:
     """Add these commands."""
-    parser = command(group, "thread", thread, searching, method, building, resources)
+    parser = command(group, "thread", thread, searching, supplying, method, building, resources)
     parser.add_argument("queries", type=Path, metavar="QUERIES.fasta")
     parser.add_argument("-o", "--out", type=Path, required=True, help="the output folder")
     parser.add_argument("--no-model", dest="model", action="store_false", help="stop at the alignments")
 
     pairwise = (
-        command(group, "align", align, method, resources),
-        command(group, "model", model, method, building, resources),
+        command(group, "align", align, supplying, method, resources),
+        command(group, "model", model, supplying, method, building, resources),
     )
     for parser in pairwise:
         parser.add_argument("query", type=Path, metavar="QUERY.fasta")
@@ -133,17 +162,28 @@ def register(group: Commands) -> None:
     parser.add_argument("built", metavar="MODEL[:CHAIN]")
     parser.add_argument("native", metavar="NATIVE[:CHAIN]")
 
+    parser = command(group, "export", export)
+    parser.add_argument("folder", type=Path, metavar="RUN", help="what `discover thread` wrote")
+    parser.add_argument("--format", choices=FORMATS, required=True)
+    parser.add_argument("-o", "--out", type=Path, required=True, help="a new folder")
+    parser.add_argument("--top", type=int, metavar="N", help="default: all hits, and 4 for a folding network")
+    parser.add_argument("--min-probability", type=float, metavar="P", help="default: 0, and 0.5 for a folding network")
+    parser.add_argument("--library", type=Path, metavar="LIB", help="the run's library, if it has moved")
+
     command(group, "inspect", inspect).add_argument("file", type=Path, metavar="FILE")
 
-    library = group.add_parser("library", help="Make, extend or describe a template library.").add_subparsers(
+    library = group.add_parser("library", help="Make, download, extend or describe a template library.").add_subparsers(
         required=True, metavar="ACTION"
     )
-    parser = command(library, "build", build, resources)
+    parser = command(library, "build", build, _annotating, resources)
     parser.add_argument("sources", type=Path, nargs="+", metavar="SOURCE")
     parser.add_argument("-o", "--out", type=Path, required=True, metavar="LIB")
-    parser = command(library, "add", add, resources)
+    parser = command(library, "add", add, _annotating, resources)
     parser.add_argument("library", type=Path, metavar="LIB")
     parser.add_argument("sources", type=Path, nargs="+", metavar="SOURCE")
+    parser = command(library, "download", download, resources)
+    parser.add_argument("name", metavar="scope40|cath40|IDS.txt")
+    parser.add_argument("-o", "--out", type=Path, required=True, metavar="LIB")
     command(library, "info", info).add_argument(
         "library", type=Path, nargs="?", metavar="LIB", help="default: the starter library"
     )

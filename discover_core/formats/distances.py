@@ -12,7 +12,7 @@ from discover_core.geometry import Array
 from discover_core.inputs import Geometry
 
 ANGLES = {"omega": 24, "theta": 24, "phi": 12}
-_SEQUENCE_LINE = re.compile(r"(?:REMARK SEQ )?(?!END$)([A-Z]+)")
+_SEQUENCE_LINE = re.compile(r"(?:REMARK SEQ )?(?!(?:END|ENDMDL|TER|METHOD|REMARK|AUTHOR|MODEL|TARGET)$)([A-Z]+)")
 _MOST_CONTACTS = 5
 """Contact probabilities that add up to more than this for each residue can only be scores."""
 

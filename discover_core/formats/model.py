@@ -1,7 +1,9 @@
 """Models as PDB and mmCIF: chain A, numbered from 1, with confidence in the B-factor column."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import date
+from typing import Any
 
 import gemmi
 import numpy as np
@@ -42,7 +44,8 @@ def _structure(sequence: str, atoms: Array, b_factors: Iterable[float]) -> gemmi
                 atom.name, atom.element, atom.b_iso, atom.occ = name, gemmi.Element(name[0]), round(b_factor, 2), 1
                 atom.pos = gemmi.Position(*(round(value, 3) for value in point))
                 one.add_atom(atom)
-        chain.add_residue(one)
+        if len(one):
+            chain.add_residue(one)
     structure = gemmi.Structure()
     structure.add_model(gemmi.Model(1)).add_chain(chain)
     structure.name, structure.spacegroup_hm = "model", "P 1"
@@ -63,22 +66,36 @@ def format_pdb(model: Model) -> str:
     return f"{'HEADER    THEORETICAL MODEL':80}\n{structure.make_pdb_string()}"
 
 
+def _mmcif(structure: gemmi.Structure, categories: Mapping[str, Mapping[str, list[object]]]) -> str:
+    document = structure.make_mmcif_document(gemmi.MmcifOutputGroups(True, auth_all=True))
+    entity, observed = structure.entities[0], {one.label_seq for one in structure[0][0]}
+    names, numbers = entity.full_sequence, list(range(1, len(entity.full_sequence) + 1))
+    same = {"asym_id": entity.subchains[0], "entity_id": entity.name, "pdb_strand_id": "A", "pdb_ins_code": False}
+    scheme: dict[str, list[Any]] = {key: [value] * len(names) for key, value in (same | {"hetero": "n"}).items()}
+    scheme |= {"seq_id": numbers, "pdb_seq_num": numbers, "mon_id": names}
+    for key, values in (("auth_seq_num", numbers), ("pdb_mon_id", names), ("auth_mon_id", names)):
+        scheme[key] = [value if number in observed else None for number, value in zip(numbers, values, strict=True)]
+    kinds = {"id": sorted(set(names)), "type": ["L-peptide linking"] * len(set(names))}
+    for name, columns in {"_pdbx_poly_seq_scheme.": scheme, "_chem_comp.": kinds, **categories}.items():
+        document.sole_block().set_mmcif_category(name, dict(columns))
+    return document.as_string()
+
+
 def format_mmcif(model: Model) -> str:
     """mmCIF text."""
     structure = _structure(model.sequence, model.atoms, model.confidence.tolist())
-    document = structure.make_mmcif_document(gemmi.MmcifOutputGroups(True, auth_all=True))
-    block, names = document.sole_block(), structure.entities[0].full_sequence
-    block.set_mmcif_category("_pdbx_database_remark.", {"id": [220], "text": ["\n".join(_remarks(model))]})
-    numbers, entity, subchain = (
-        list(range(1, len(names) + 1)),
-        structure.entities[0].name,
-        structure.entities[0].subchains[0],
-    )
-    scheme = {"asym_id": subchain, "entity_id": entity, "pdb_strand_id": "A", "pdb_ins_code": False, "hetero": "n"}
-    block.set_mmcif_category(
-        "_pdbx_poly_seq_scheme.",
-        {key: [value] * len(names) for key, value in scheme.items()}
-        | dict.fromkeys(["seq_id", "pdb_seq_num", "auth_seq_num"], numbers)
-        | dict.fromkeys(["mon_id", "pdb_mon_id", "auth_mon_id"], names),
-    )
-    return document.as_string()
+    return _mmcif(structure, {"_pdbx_database_remark.": {"id": [220], "text": ["\n".join(_remarks(model))]}})
+
+
+def format_template_mmcif(name: str, sequence: str, atoms: Array, released: date | None) -> str:
+    """A template with what the folding networks ask of one. They need a date, so an unknown one is 1970-01-01."""
+    structure, day = _structure(sequence, atoms, np.zeros(len(sequence))), str(released or date(1970, 1, 1))
+    structure.name = name
+    history: dict[str, list[object]] = {
+        "ordinal": [1],
+        "data_content_type": ["Structure model"],
+        "revision_date": [day],
+    }
+    history |= {"major_revision": [1], "minor_revision": [0]}
+    method: dict[str, list[object]] = {"entry_id": [name], "method": ["THEORETICAL MODEL"]}
+    return _mmcif(structure, {"_pdbx_audit_revision_history.": history, "_exptl.": method})

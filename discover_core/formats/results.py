@@ -1,10 +1,15 @@
-"""The tables that a run writes. Positions count from 1."""
+"""A run's tables. Positions count from 1."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
+import numpy as np
+
+from discover_core.errors import DiscoverError
 from discover_core.formats.model import format_ranges
-from discover_core.formats.tables import as_text, format_table
-from discover_core.records import Hit, Result
+from discover_core.formats.tables import as_text, format_table, read_table
+from discover_core.records import Alignment, Chain, Hit, Result
 
 # fmt: off
 SUMMARY_COLUMNS = (
@@ -94,3 +99,23 @@ def _residue_rows(hits: Sequence[Hit]) -> Iterator[dict[str, object]]:
 def format_residues(hits: Sequence[Hit]) -> str:
     """residues.tsv: every aligned pair of every hit."""
     return format_table(RESIDUE_COLUMNS, _residue_rows(hits))
+
+
+def read_hits(folder: Path, chain_of: Callable[[str], Chain | None]) -> list[Hit]:
+    """From a query's hits.tsv and residues.tsv. `chain_of` gives a template by its cell in those tables."""
+    reliabilities, hits = defaultdict(list), []
+    for row in read_table(folder / "residues.tsv", RESIDUE_COLUMNS):
+        reliabilities[row["rank"]].append(row["reliability"])
+    for row in read_table(folder / "hits.tsv", HIT_COLUMNS):
+        try:
+            alignment, chain = Alignment.from_rows(row["query_row"], row["template_row"]), chain_of(row["template"])
+            numbers = {key: float(row[key]) for key in ("score", "probability", "evalue", "expected_tm")}
+            reliability = np.array(reliabilities[row["rank"]], dtype=float).reshape(len(alignment.pairs))
+        except ValueError as error:
+            raise DiscoverError(f"{folder / 'hits.tsv'}: hit {row['rank']} is damaged: {error}") from error
+        if chain is None or chain.sequence != alignment.template:
+            raise DiscoverError(
+                f"{folder / 'hits.tsv'}: the library lacks {row['template']}. Give the run's --library."
+            )
+        hits.append(Hit(chain, alignment, reliability=reliability, domain=int(row["domain"] or 1), **numbers))
+    return hits

@@ -37,6 +37,11 @@ _PREDICTED = re.compile(r"(ALPHAFOLD|ESMFOLD).* PREDICTION FOR |AF-\w+-F\d")
 _MONTHS = b"JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
 
 
+def is_structure_file(path: Path) -> bool:
+    """By its name. CATH's PDB files have an id and no ending."""
+    return plain_suffix(path) in STRUCTURE_SUFFIXES or bool(re.fullmatch(r"\d[a-z0-9]{3}\w\d\d", path.name))
+
+
 def read_chains(path: Path) -> list[Chain]:
     """Every protein chain of the first model, with the first-listed conformer of each residue."""
     return parse_chains(read_bytes(path), path)

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -11,21 +10,14 @@ from pathlib import Path
 
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import plain_stem, plain_suffix, read_bytes, unzipped
-from discover_core.formats.structure import STRUCTURE_SUFFIXES
+from discover_core.formats.structure import STRUCTURE_SUFFIXES, is_structure_file
 from discover_core.work import progress
 
 log = logging.getLogger(__name__)
 
-_CATH_DOMAIN = re.compile(r"\d[a-z0-9]{3}\w\d\d")
-"""CATH's PDB files have no ending."""
-
 
 def _is_archive(path: Path) -> bool:
     return plain_suffix(path) in (".tar", ".tgz")
-
-
-def _is_structure(path: Path) -> bool:
-    return plain_suffix(path) in STRUCTURE_SUFFIXES or bool(_CATH_DOMAIN.fullmatch(path.name))
 
 
 def _ignored(source: Path, count: int, what: str = f"that end in none of {' '.join(STRUCTURE_SUFFIXES)}") -> None:
@@ -40,7 +32,7 @@ def find_structures(sources: Sequence[Path]) -> list[Path]:
         if not source.exists():
             raise DiscoverError(f"{source}: no such file or folder")
         found = sorted(Path(top, name) for top, _, names in os.walk(source, followlinks=True) for name in names)
-        wanted = [path for path in found if _is_structure(path) or _is_archive(path)]
+        wanted = [path for path in found if is_structure_file(path) or _is_archive(path)]
         _ignored(source, len(found) - len(wanted))
         files += wanted if source.is_dir() else [source]
     return files
@@ -53,7 +45,7 @@ def _members(archive: Path) -> Iterator[tuple[Path, Callable[[], bytes]]]:
         with tarfile.open(archive, "r:*") as tar:
             for member in progress(filter(tarfile.TarInfo.isfile, tar), archive.name, None):
                 path = archive / member.name.lstrip("/")
-                if not _is_structure(path) or path.name.startswith("._"):
+                if not is_structure_file(path) or path.name.startswith("._"):
                     others += 1
                 elif (key := path.with_name(plain_stem(path))) in seen:
                     twins += 1

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -23,7 +23,7 @@ from discover_core.geometry import CA, Array
 from discover_core.modelling.confidence import as_model
 from discover_core.modelling.molecule import frames
 from discover_core.modelling.restraints import Restraints
-from discover_core.records import Chain, Model
+from discover_core.records import Alignment, Chain, Model
 
 LEAST_PROBABILITY = 0.85
 _BIN = np.radians(15)
@@ -86,16 +86,23 @@ def _secondary_restraints(prediction: QueryFeatures) -> Iterator[tuple[str, int,
             yield "Alpha" if state == HELIX else "Strand", members[0] + 1, members[-1] + 1
 
 
+def pir_files(sequence: str, templates: Sequence[tuple[Chain, Alignment]]) -> dict[str, str]:
+    """template1.pdb and so on, and alignment.pir. Rows and files come from the same chains."""
+    files, alignments = {}, {}
+    for number, (chain, alignment) in enumerate(templates, 1):
+        files[f"template{number}.pdb"] = format_atoms(_known(chain.sequence), _template_atoms(chain))
+        alignments[f"template{number}"] = replace(alignment, template=_known(chain.sequence))
+    return files | {"alignment.pir": format_pir(_known(sequence), alignments)}
+
+
 def write_job(restraints: Restraints, folder: Path, seed: int) -> None:
-    """The templates, their alignment and the extra restraints. Rows and files come from the same chains."""
-    alignments, prediction = {}, restraints.prediction
-    for number, source in enumerate(restraints.sources, 1):
-        sequence = _known(source.chain.sequence)
-        (folder / f"template{number}.pdb").write_text(format_atoms(sequence, _template_atoms(source.chain)))
-        alignments[f"template{number}"] = replace(source.alignment, template=sequence)
-    (folder / "alignment.pir").write_text(format_pir(_known(restraints.sequence), alignments))
+    """The templates, their alignment and the extra restraints."""
+    files = pir_files(restraints.sequence, [(source.chain, source.alignment) for source in restraints.sources])
+    prediction = restraints.prediction
+    for name, text in files.items():
+        (folder / name).write_text(text)
     job = {
-        "templates": list(alignments),
+        "templates": [name.removesuffix(".pdb") for name in files if name.endswith(".pdb")],
         "seed": -2 - seed % 49_999,
         "restraints": list(_predicted_restraints(prediction)) if prediction else [],
         "secondary": list(_secondary_restraints(prediction)) if prediction else [],

@@ -1,0 +1,40 @@
+"""What `discover inspect` shows of a file."""
+
+from pathlib import Path
+
+from discover_core.errors import DiscoverError
+from discover_core.formats.fasta import read_queries, read_records
+from discover_core.formats.inputs import is_authors_folder, is_sequence_file, read_authors_folder, read_input
+from discover_core.formats.structure import is_structure_file, read_chains
+from discover_core.formats.tables import as_text, format_table
+from discover_core.inputs import KINDS, Input, Msa
+
+
+def _is_aligned(path: Path) -> bool:
+    rows = ["".join(text.split()) for _, text in read_records(path)]
+    return len(rows) > 1 and len(set(map(len, rows))) == 1 and any("-" in row or "." in row for row in rows)
+
+
+def _of_inputs(found: list[Input]) -> str:
+    rows = [{"kind": KINDS[type(one)], "length": len(one), "sequence": one.sequence} for one in found]
+    if isinstance(found[0], Msa):
+        rows[0]["rows"] = len(found[0].rows)
+    return format_table(list(rows[0]), rows)
+
+
+def describe(path: Path) -> str:
+    """A table of a structure's chains, of a FASTA file's sequences, or of what goes with a query."""
+    if is_structure_file(path):
+        rows = [
+            {"chain": as_text(one.chain_id), "length": len(one), "sequence": one.sequence} for one in read_chains(path)
+        ]
+        return format_table(list(rows[0]), rows)
+    if is_authors_folder(path):
+        return _of_inputs(list(read_authors_folder(path).values()))
+    if not is_sequence_file(path) or _is_aligned(path):
+        return _of_inputs([read_input(path)])
+    queries = read_queries(path)
+    if problems := [f"{path}: {query.name}: {query.problem}" for query in queries if query.problem]:
+        raise DiscoverError("\n".join(problems[:20]))
+    rows = [{"kind": "sequence", "length": len(query.sequence), "sequence": query.sequence} for query in queries]
+    return format_table(list(rows[0]), rows)

@@ -1,0 +1,108 @@
+"""A finished run's hits as the inputs of other programs."""
+
+import json
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from discover_core.errors import DiscoverError
+from discover_core.formats import alignments
+from discover_core.formats.files import staged, write_text
+from discover_core.formats.model import format_template_mmcif
+from discover_core.geometry import Array, beta_carbons
+from discover_core.library.store import Structures
+from discover_core.records import Chain, Hit, Query
+from discover_core.report.folder import read_results
+
+log = logging.getLogger(__name__)
+
+FORMATS = ("fasta", "a3m", "pir", "hhr", "blast", "alphafold3", "colabfold", "boltz")
+_NETWORKS = FORMATS[-3:]
+_NETWORK_TOP, _NETWORK_PROBABILITY = 4, 0.5
+"""The folding networks use four templates at most, and a wrong one misleads them."""
+
+Files = dict[str, str]
+"""Texts by their path under the export's folder."""
+
+
+def _with_beta(chain: Chain) -> Array:
+    return np.concatenate([chain.backbone, beta_carbons(chain.backbone)[:, None]], axis=1)
+
+
+def _threaded(hit: Hit, name: str) -> str:
+    """The template's backbone under the query's sequence, so that a program which aligns again finds our pairs."""
+    (i, j), atoms = hit.alignment.pairs.T, np.full((len(hit.alignment.query), 5, 3), np.nan)
+    atoms[i] = _with_beta(hit.template)[j]
+    return format_template_mmcif(name, hit.alignment.query, atoms, hit.template.released)
+
+
+def _alphafold3(query: Query, hits: Sequence[Hit], name: str) -> Files:
+    """A template's file lists only its observed residues as its sequence, so the indices count those."""
+    templates = [
+        {
+            "mmcif": format_template_mmcif(
+                f"t{n}", hit.template.sequence, _with_beta(hit.template), hit.template.released
+            ),
+            "queryIndices": hit.alignment.pairs[:, 0].tolist(),
+            "templateIndices": hit.alignment.pairs[:, 1].tolist(),
+        }
+        for n, hit in enumerate(hits, 1)
+    ]
+    protein = {"id": "A", "sequence": query.sequence, "unpairedMsa": "", "pairedMsa": "", "templates": templates}
+    job = {"name": name, "modelSeeds": [1], "sequences": [{"protein": protein}], "dialect": "alphafold3", "version": 1}
+    return {f"{name}.json": json.dumps(job) + "\n"}
+
+
+def _colabfold(query: Query, hits: Sequence[Hit], name: str) -> Files:
+    templates = {f"{name}/templates/t{n:03d}.cif": _threaded(hit, f"t{n:03d}") for n, hit in enumerate(hits[:999], 1)}
+    return {f"{name}/query.fasta": f">{name}\n{query.sequence}\n"} | templates
+
+
+def _boltz(query: Query, hits: Sequence[Hit], name: str, folder: Path) -> Files:
+    """Boltz reads paths from its working directory, so they are absolute. JSON's strings are YAML's too."""
+    files = {f"{name}/t{n}.cif": _threaded(hit, f"t{n}") for n, hit in enumerate(hits, 1)}
+    text = f'version: 1\nsequences:\n  - protein:\n      id: A\n      sequence: "{query.sequence}"\n      msa: empty\n'
+    listed = "".join(f"  - cif: {json.dumps(str(folder.absolute() / path))}\n    chain_id: A\n" for path in files)
+    return files | {f"{name}/{name}.yaml": text + (f"templates:\n{listed}" if listed else "")}
+
+
+def _pir(query: Query, hits: Sequence[Hit], name: str) -> Files:
+    from discover_core.modelling.modeller import pir_files
+
+    files = pir_files(query.sequence, [(hit.template, hit.alignment) for hit in hits])
+    return {f"{name}/{file}": text for file, text in files.items()}
+
+
+def export(run: Path, kind: str, out: Path, library: Structures, top: int | None, least: float | None) -> int:
+    """Write each threaded query's first `top` hits of at least this probability. Returns the number of queries."""
+    writers: dict[str, Callable[[Query, Sequence[Hit], str], Files]] = {
+        "fasta": lambda query, hits, name: {f"{name}.fasta": alignments.format_pairs(query, hits)},
+        "a3m": lambda query, hits, name: {f"{name}.a3m": alignments.format_a3m(query, hits)},
+        "hhr": lambda query, hits, name: {f"{name}.hhr": alignments.format_hhr(query, hits, len(library))},
+        "blast": lambda query, hits, name: {f"{name}.m8": alignments.format_blast(query, hits)},
+        "boltz": lambda query, hits, name: _boltz(query, hits, name, out),
+        "pir": _pir,
+        "alphafold3": _alphafold3,
+        "colabfold": _colabfold,
+    }
+    if kind not in writers:
+        raise DiscoverError(f"the format is one of {', '.join(FORMATS)}, not {kind!r}")
+    if (top is not None and top < 1) or not 0 <= (least or 0) <= 1:
+        raise DiscoverError("top is at least 1, and min_probability is from 0 to 1")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise DiscoverError(f"{out} exists already. Choose another name.")
+    if kind in _NETWORKS:
+        top, least = top or _NETWORK_TOP, _NETWORK_PROBABILITY if least is None else least
+    count, without = 0, 0
+    with staged(out) as draft:
+        draft.mkdir()
+        for name, query, hits in read_results(run, library):
+            chosen = [hit for hit in hits if len(hit.reliability) and hit.probability >= (least or 0)][:top]
+            for path, text in writers[kind](query, chosen, name).items():
+                write_text(draft / path, text)
+            count, without = count + 1, without + (not chosen)
+    if without:
+        log.info("%d of %d queries have no hit with a probability of %g or more", without, count, least or 0)
+    return count

@@ -1,0 +1,223 @@
+"""What a run hands on: the residue map, the exports read by other parsers, and the report in a browser."""
+
+import json
+import os
+import shutil
+from dataclasses import replace
+from datetime import date
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from Bio import Align, SearchIO, SeqIO
+from Bio.PDB import MMCIFParser
+from Bio.PDB.MMCIF2Dict import MMCIF2Dict
+from Bio.SeqUtils import seq1
+from conftest import fasta, table
+
+import discover_core
+from discover_core import Alignment, Options
+from discover_core.features.catalogue import Models
+from discover_core.library.build import write_library
+from discover_core.report.export import FORMATS
+
+MARKUP = "</script><img/src=x/onerror=document.title='hit'>"
+
+
+@pytest.fixture(scope="module")
+def gapped(chains):
+    """The first chain as a template that lacks a loop, and whose first residue has an insertion code."""
+    chain = chains[0]
+    keep = np.r_[0:30, 36 : len(chain)]
+    return replace(
+        chain,
+        name="1e10",
+        chain_id="a",
+        sequence="".join(chain.sequence[at] for at in keep),
+        backbone=chain.backbone[keep],
+        numbers=np.maximum(keep, 1) + 100,
+        insertion_codes="B".ljust(len(keep)),
+        chi=chain.chi[keep],
+        released=date(2001, 2, 3),
+        description=f"=SUM(1) {MARKUP}",
+    )
+
+
+@pytest.fixture(scope="module")
+def run(chains, gapped, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    write_library([gapped, *chains[1:6]], folder / "lib", Models(), 1)
+    (folder / "exclude.txt").write_text("".join(f"none\t{chain.name}\n" for chain in [gapped, *chains[1:6]]))
+    queries = {"q": chains[0].sequence, MARKUP: chains[1].sequence, "none": chains[2].sequence, "=1+1": "ACGTACGT"}
+    discover_core.thread_to_folder(
+        queries, folder / "out", Options(library=folder / "lib", exclude=folder / "exclude.txt")
+    )
+    return folder / "out"
+
+
+@pytest.fixture
+def exported(discover, run):
+    def export(kind, *more):
+        assert discover("export", run, "--format", kind, "-o", kind, *more)[0] == 0
+        return Path(kind)
+
+    return export
+
+
+def pairs_of(run):
+    return [
+        Alignment.from_rows(hit["query_row"], hit["template_row"]).pairs.tolist() for hit in table(run / "q/hits.tsv")
+    ]
+
+
+def test_the_residue_map_has_the_authors_numbers(run, gapped):
+    rows = [row for row in table(run / "q/residues.tsv") if row["rank"] == "1"]
+    places = [
+        tuple(row[key] for key in ("query_position", "author_chain", "author_number", "insertion_code")) for row in rows
+    ]
+    assert places[:2] == [("1", "a", "101", "B"), ("2", "a", "101", "")]
+    assert places[40] == ("47", "a", "146", "")
+    first = table(run / "q/hits.tsv")[0]
+    assert (first["template"], first["released"], first["description"][:3]) == ("1e10", "2001-02-03", "'=S")
+
+
+def test_alignments_read_back_through_biopython(exported, run, chains):
+    expected, hits = pairs_of(run), table(run / "q/hits.tsv")
+    with (exported("hhr") / "q.hhr").open() as file:
+        found = list(Align.parse(file, "hhr"))
+    assert [[[i, j] for j, i in one.indices.T.tolist() if min(i, j) >= 0] for one in found] == expected
+    assert found[0].annotations["Probab"] == pytest.approx(100 * float(hits[0]["probability"]))
+    with Path("hhr/none.hhr").open() as file:
+        assert list(Align.parse(file, "hhr")) == []
+
+    rows = [str(record.seq) for record in SeqIO.parse(exported("fasta") / "q.fasta", "fasta")]
+    assert rows == [hit[side] for hit in hits for side in ("query_row", "template_row")]
+    query, *rows = SeqIO.parse(exported("a3m") / "q.a3m", "fasta")
+    for row, pairs in zip(rows, expected, strict=True):
+        columns = [letter for letter in row.seq if not letter.islower()]
+        assert (len(columns), [at for at, a in enumerate(columns) if a != "-"]) == (len(query), [i for i, _ in pairs])
+
+    found = SearchIO.read(exported("blast") / "q.m8", "blast-tab").hsps
+    assert [(one.query_range, one.hit_range) for one in found] == [
+        tuple(zip(pairs[0], np.add(pairs[-1], 1).tolist(), strict=True)) for pairs in expected
+    ]
+    assert (found[0].aln_span, found[0].mismatch_num, found[0].gapopen_num) == (len(chains[0]), 0, 1)
+
+    lines = (exported("pir", "--top", 1) / "q/alignment.pir").read_text().splitlines()
+    assert [lines[5], lines[2]] == [hits[0]["query_row"] + "*", hits[0]["template_row"] + "*"]
+    assert str(next(SeqIO.parse("pir/q/template1.pdb", "pdb-atom")).seq) == lines[2].replace("-", "")[:-1]
+
+
+def read_template(text):
+    """As the networks do: the whole sequence, and CA atoms by their zero-based place in it."""
+    values = MMCIF2Dict(StringIO(text))
+    assert {"_struct_asym.entity_id", "_exptl.method", "_pdbx_audit_revision_history.revision_date"} <= values.keys()
+    assert all("peptide" in kind for kind in values["_chem_comp.type"])
+    (chain,) = MMCIFParser(QUIET=True, auth_residues=False).get_structure("t", StringIO(text))[0]
+    return seq1("".join(values["_entity_poly_seq.mon_id"])), {one.id[1] - 1: one["CA"].coord for one in chain}
+
+
+def test_templates_for_folding_networks(exported, run, chains):
+    """The template is the query's own structure less a loop, so each residue must get its own atoms."""
+    chain, expected = chains[0], [i for i, _ in pairs_of(run)[0]]
+    protein = json.loads((exported("alphafold3") / "q.json").read_text())["sequences"][0]["protein"]
+    (template,) = protein["templates"]
+    sequence, atoms = read_template(template["mmcif"])
+    assert template["queryIndices"] == expected
+    assert [sequence[j] for j in template["templateIndices"]] == [chain.sequence[i] for i in expected]
+    np.testing.assert_allclose([atoms[j] for j in template["templateIndices"]], chain.trace[expected], atol=0.02)
+
+    job = yaml.safe_load((exported("boltz") / "q/q.yaml").read_text())
+    assert job["sequences"][0]["protein"]["sequence"] == protein["sequence"] == chain.sequence
+    for path in (Path(job["templates"][0]["cif"]), exported("colabfold") / "q/templates/t001.cif"):
+        sequence, atoms = read_template(path.read_text())
+        assert (sequence, list(atoms)) == (chain.sequence, expected)
+        np.testing.assert_allclose(list(atoms.values()), chain.trace[expected], atol=0.02)
+
+    assert json.loads(Path("alphafold3/none.json").read_text())["sequences"][0]["protein"]["templates"] == []
+    assert "templates" not in yaml.safe_load(Path("boltz/none/none.yaml").read_text())
+    assert [path.name for path in Path("colabfold/none").iterdir()] == ["query.fasta"]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_an_export_stays_in_its_folder_and_overwrites_nothing(discover, exported, run, kind):
+    folder = exported(kind)
+    assert len(list(folder.iterdir())) == 3
+    assert list(Path().iterdir()) == [folder]
+    assert "exists already" in discover("export", run, "--format", kind, "-o", kind)[2]
+
+
+def test_an_export_needs_the_runs_library(discover, run, library):
+    status, _, messages = discover("export", run, "--format", "a3m", "-o", "new", "--library", library)
+    assert (status, "the library lacks 1e10" in messages, Path("new").exists()) == (1, True, False)
+    assert "does not hold a finished run" in discover("export", ".", "--format", "a3m", "-o", "new")[2]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("Chromium is not installed")
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    flags = "headless disable-gpu disable-quic no-first-run disable-sync"
+    flags += " disable-background-networking disable-component-update"
+    for flag in flags.split() + ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield browser
+
+
+def shown(browser, name):
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    WebDriverWait(browser, 30).until(lambda _: browser.find_element("id", "name").text == name)
+    return browser.execute_script(
+        "return [...document.querySelectorAll('#hits td:nth-child(2)')].map(c => c.textContent)"
+    )
+
+
+def test_the_report(browser, run, chains):
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    browser.get((run / "report.html").as_uri())
+    templates = [hit["template"] for hit in table(run / "q/hits.tsv")]
+    assert shown(browser, "q") == templates
+    assert chains[0].sequence[:60] in browser.find_element("id", "alignment").text
+    colours = """const canvas = arguments[0] ? frames[0].document.querySelector('#canvas') : byId('map');
+        const pixels = canvas?.getContext('2d').getImageData(0, 0, 400, 400).data.buffer;
+        return new Set(new Uint32Array(pixels)).size"""
+    for in_viewer in (False, True):
+        WebDriverWait(browser, 30).until(
+            lambda _, in_viewer=in_viewer: (browser.execute_script(colours, in_viewer) or 0) > 20
+        )
+
+    for _ in range(2):
+        browser.find_element("css selector", "#hits th button").click()
+    assert shown(browser, "q") == templates[::-1]
+    lines = browser.find_elements("css selector", "#queries tbody tr")
+    lines[1].click()
+    assert shown(browser, MARKUP)[0] == chains[1].name
+    lines[3].click()
+    shown(browser, "=1+1")
+    assert "looks like DNA" in browser.find_element("id", "message").text
+    browser.find_element("id", "filter").send_keys("no template")
+    assert browser.find_element("id", "count").text == "1 of 4 queries"
+    assert (browser.title, browser.find_elements("tag name", "img"), browser.get_log("browser")) == (
+        "DisCovER report",
+        [],
+        [],
+    )
+
+
+def test_a_resumed_run_has_the_same_report(discover, chains, library):
+    run = ("thread", fasta("q.fa", **{"report.html": chains[0].sequence}), "-o", "out", "--library", library)
+    discover(*run)
+    first = Path("out/report.html").read_text()
+    assert "Reusing" in discover(*run)[2]
+    assert Path("out/report.html").read_text() == first

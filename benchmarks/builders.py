@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from accuracy import search
 from shared import EXCLUDED_FROM, Bench, parser, show, timed
 
 from discover_core import format_pdb
@@ -23,7 +22,7 @@ def beside_promod3(bench: Bench, python: str, every: int) -> None:
     for name, subset in bench.queries[::every]:
         native, folder = bench.native(name), bench.work / "builders" / f"{name}-{subset}"
         features = bench.features(native.sequence)
-        best = search(bench, features, bench.allowed(name, EXCLUDED_FROM[subset]))[0]
+        best = bench.search(features, bench.allowed(name, EXCLUDED_FROM[subset]))[0]
         write_text(folder / "alignment.fasta", format_alignment("query", "template", best.alignment))
         write_text(folder / "template.pdb", format_atoms(best.template.sequence, best.template.backbone))
         for _ in range(1 if ours else 2):  # The first call loads the compiled kernels.

@@ -4,24 +4,27 @@ import argparse
 import json
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from discover_core import Chain, Options, build_library
+from discover_core import Chain, Hit, Options, build_library
 from discover_core.features.catalogue import digest
 from discover_core.features.query import QueryFeatures
-from discover_core.formats.labels import read_labels
+from discover_core.formats.labels import kinship, read_labels
 from discover_core.formats.structure import read_chain
 from discover_core.formats.tables import read_table
 from discover_core.geometry import Array
+from discover_core.pipeline import hhsuite
+from discover_core.pipeline.baselines import make_database
 from discover_core.threader import Threader
 
 T = TypeVar("T")
 
-SELF = 5
 EXCLUDED_FROM = {"hard": 4, "very_hard": 3}
 """Relatives from this level up are excluded: family is 4, superfamily 3, fold 2."""
 
@@ -45,6 +48,22 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     return work(), time.perf_counter() - start
 
 
+def peak_megabytes() -> float:
+    """This process's largest resident size so far."""
+    line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
+    return int(line.split()[1]) / 1024
+
+
+def _measured(work: Callable[..., object], *arguments: Any) -> dict[str, float]:
+    return {"seconds": timed(lambda: work(*arguments))[1], "process_mb": peak_megabytes()}
+
+
+def in_new_process(work: Callable[..., object], *arguments: Any) -> dict[str, float]:
+    """The seconds and the peak memory of a call in a process of its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_measured, work, *arguments).result()
+
+
 def show(name: str, **figures: Any) -> None:
     """Print one line of figures as JSON."""
     print(
@@ -62,6 +81,7 @@ class Bench:
         self.options = Options(
             library=folder, language_model=arguments.language_model, threads=arguments.threads, **options
         )
+        self.profiles = self.data / templates / "features"
         if not folder.exists():
             build_library([self.data / templates / "pdb"], folder, self.options)
         self.threader = Threader(self.options)
@@ -87,7 +107,29 @@ class Bench:
 
     def kinship(self, query: str, templates: Iterable[str]) -> Array:
         """The level that each template shares with the query, or SELF."""
-        return np.array([SELF if name == query else self.labels[query].shared(self.labels[name]) for name in templates])
+        return kinship(self.labels, query, templates)
+
+    def search(self, features: QueryFeatures, allowed: Array) -> list[Hit]:
+        """Both stages."""
+        return self.threader.search(features, self.threader.shortlist(features, allowed), allowed)
+
+    def nearest(self, length: int, count: int) -> list[int]:
+        """The templates closest to this length."""
+        return np.argsort(np.abs(self.library.lengths - length), kind="stable")[:count].tolist()
+
+    def hhsearch(self, query: Chain, database: Path) -> float:
+        """The seconds that HHsearch takes with default options on one core, given a library chain's real profile."""
+        model = hhsuite.Models(self.profiles).of_query(query.name, self.features(query.sequence))
+        order, seconds = timed(lambda: hhsuite.search(model, database, "-cpu 1"))
+        assert self.library.places[query.name] in order, "HHsearch did not find the query itself"
+        return seconds
+
+    def hhsearch_database(self) -> Path:
+        """The library's real profiles as HMMs."""
+        folder = self.work / f"hhsearch-{self.profiles.parent.name}"
+        if not folder.exists():
+            make_database("hhsearch", self.library.columns.folder, self.options.models, self.profiles, folder)
+        return folder
 
     def allowed(self, query: str, excluded_from: int) -> Array:
         """The templates that are further from the query than this level."""

@@ -1,7 +1,6 @@
 """Do whole chains work as well as cut domains? Each hard test query, with one side left inside its longer chain."""
 
 import numpy as np
-from accuracy import search
 from shared import EXCLUDED_FROM, Bench, parser, show
 
 from discover_core import Alignment, Chain, Hit
@@ -32,7 +31,7 @@ def compare_forms(bench: Bench, parents: dict[str, str]) -> None:
         native, allowed = bench.native(name), bench.allowed(name, EXCLUDED_FROM["hard"])
         features = bench.features(native.sequence)
         relatives = allowed[bench.kinship(name, bench.library.names)[allowed] >= FOLD]
-        best = bench.threader.rank(features, bench.threader.shortlist(features, relatives[:20]))[0]
+        best = bench.search(features, relatives[:20])[0]
         if long := parent(best.template):
             rows["domain in a long template"].append(
                 (*outcome(best, native), *outcome(bench.threader.align(features, long), native), np.nan)
@@ -40,7 +39,7 @@ def compare_forms(bench: Bench, parents: dict[str, str]) -> None:
         if long := parent(native):
             whole, offset = bench.features(long.sequence), long.sequence.index(native.sequence)
             found = (
-                bench.kinship(name, [hit.template.name for hit in search(bench, whole, allowed)[:20]]) >= FOLD
+                bench.kinship(name, [hit.template.name for hit in bench.search(whole, allowed)[:20]]) >= FOLD
             ).any()
             rows["domain in a long query"].append(
                 (*outcome(best, native), *outcome(bench.threader.align(whole, best.template), native, offset), found)

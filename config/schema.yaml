@@ -36,6 +36,7 @@ properties:
     minItems: 1
     items: { type: string }
   library: { type: string, description: A library that is built already. It goes before templates. }
+  library_parts: { type: integer, minimum: 1, description: "Split stage 1 into so many jobs, by template." }
   profiles: { type: [string, "null"], description: "A folder of real profiles for HHsearch, named after the proteins." }
   index_profiles: { type: boolean, description: Whether our library takes the templates' profiles from there too. }
   exclude:

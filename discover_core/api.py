@@ -1,5 +1,6 @@
 """The Python interface. It mirrors the command line. Slow imports wait until the input has been checked."""
 
+import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,7 +22,7 @@ from discover_core.options import Location, Options
 from discover_core.records import Chain, Hit, Model, Query, Result
 from discover_core.report import export as exporting
 from discover_core.report.folder import REPORT, SUMMARY, finished_row, folder_names, library_of, write_result, write_run
-from discover_core.work import side_by_side
+from discover_core.work import progress, side_by_side
 
 if TYPE_CHECKING:
     from discover_core.evaluation.score import Scores
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST_PAIRED = 2000
 T = TypeVar("T")
+_Helpers = tuple["Threader", "Excluder", "Supplier"]
 Queries = Location | Mapping[str, str]
 """A FASTA file, or sequences by name."""
 
@@ -50,7 +52,7 @@ def _supplier(options: Options, names: Sequence[str]) -> "Supplier":
     return Supplier(options.supplied, names, Path(options.sequence_database) if options.sequence_database else None)
 
 
-def _prepare(queries: Sequence[Query], options: Options) -> tuple["Threader", "Excluder", "Supplier"]:
+def _prepare(queries: Sequence[Query], options: Options) -> _Helpers:
     from discover_core.search.exclude import Excluder
     from discover_core.threader import Threader
 
@@ -61,20 +63,24 @@ def _prepare(queries: Sequence[Query], options: Options) -> tuple["Threader", "E
     return threader, Excluder(options, threader.library, names), supplier
 
 
-def _for_queries(work: Callable[[Query, int], T], queries: Sequence[Query], threads: int) -> Iterator[T]:
+def _run(helpers: _Helpers, queries: Sequence[Query], finish: Callable[[Result], T]) -> Iterator[T]:
+    """`finish` of each query's result, in order."""
     from discover_core.features.hardware import serial_libraries
 
+    threader, excluder, supplier = helpers
+
+    def work(batch: list[Query], threads: int) -> list[T]:
+        return list(map(finish, threader.thread(batch, excluder, supplier, threads)))
+
     with serial_libraries():
-        yield from side_by_side(work, queries, threads, "Queries")
+        done = side_by_side(work, threader.batches(queries), threader.options.threads)
+        yield from progress(itertools.chain.from_iterable(done), "Queries", len(queries))
 
 
 def thread(queries: Queries, options: Options | None = None) -> Iterator[Result]:
     """Each query's hits and model, in the queries' order. A bad query gives a result with an `error`."""
     options, batch = options or Options(), _read(queries)
-    threader, excluder, supplier = _prepare(batch, options)
-    return _for_queries(
-        lambda query, threads: threader.thread(query, excluder, supplier, threads), batch, options.threads
-    )
+    return _run(_prepare(batch, options), batch, lambda result: result)
 
 
 def thread_to_folder(queries: Queries, out: Location, options: Options | None = None) -> list[dict[str, object]]:
@@ -95,15 +101,14 @@ def thread_to_folder(queries: Queries, out: Location, options: Options | None = 
             if query.name not in usable:
                 write_result(out / folders[query.name], Result(query, error=query.problem), "")
         if usable:
-            finished = _finish(list(usable.values()), *helpers, {name: out / folders[name] for name in usable})
+            finished = _finish(list(usable.values()), helpers, {name: out / folders[name] for name in usable})
         rows = [summary_row(Result(q, error=q.problem), "") if q.problem else finished[q.name] for q in batch]
         write_run(out, rows, [query.name for query in batch], Path(options.library) if options.library else None)
     return rows
 
 
-def _finish(
-    queries: list[Query], threader: "Threader", excluder: "Excluder", supplier: "Supplier", folders: Mapping[str, Path]
-) -> dict[str, dict[str, object]]:
+def _finish(queries: list[Query], helpers: _Helpers, folders: Mapping[str, Path]) -> dict[str, dict[str, object]]:
+    threader, excluder, supplier = helpers
     options = threader.options
     # Paths count by what they hold, and the thread count changes no result.
     chosen = {k: v for k, v in vars(options).items() if k not in ("library", "exclude", "weights", "threads")}
@@ -116,14 +121,13 @@ def _finish(
     if rows:
         log.info("Reusing the finished results of %d queries", len(rows))
 
-    def work(query: Query, threads: int) -> dict[str, object]:
-        result = threader.thread(query, excluder, supplier, threads)
+    def write(result: Result) -> dict[str, object]:
         if result.error:
-            log.error("%s: %s", query.name, result.error)
-        return write_result(folders[query.name], result, keys[query.name])
+            log.error("%s: %s", result.query.name, result.error)
+        return write_result(folders[result.query.name], result, keys[result.query.name])
 
     waiting = [query for query in queries if query.name not in rows]
-    return rows | dict(zip((q.name for q in waiting), _for_queries(work, waiting, options.threads), strict=True))
+    return rows | dict(zip((q.name for q in waiting), _run(helpers, waiting, write), strict=True))
 
 
 def export(
@@ -161,8 +165,10 @@ def _features(threader: "Threader", query: Query) -> "QueryFeatures":
 def align(sequence: str, structure: Location, options: Options | None = None) -> Hit:
     """Align a sequence to FILE or FILE:CHAIN. The E-value is that of a library of one."""
     threader, query, chain = _one_pair(sequence, structure, options)
-    (hit,) = _for_queries(lambda query, _: threader.align(_features(threader, query), chain), [query], 1)
-    return hit
+    from discover_core.features.hardware import serial_libraries
+
+    with serial_libraries():
+        return threader.align(_features(threader, query), chain)
 
 
 def model(
@@ -171,15 +177,14 @@ def model(
     """A model held to one structure's conformation, through our alignment or a two-row aligned FASTA file."""
     threader, query, chain = _one_pair(sequence, structure, options)
     threader.check_builder()
+    from discover_core.features.hardware import serial_libraries
     from discover_core.features.pairing import fit_alignment
 
-    def work(query: Query, _: int) -> Model | None:
+    with serial_libraries():
         given = fit_alignment(Path(alignment), query.sequence, chain) if alignment else None
         features = None if given and threader.options.protocol == "template" else _features(threader, query)
         chosen = given or (features and threader.align(features, chain).alignment)
-        return threader.build_held(chain, chosen, features) if chosen and len(chosen.pairs) >= 3 else None
-
-    (built,) = _for_queries(work, [query], 1)
+        built = threader.build_held(chain, chosen, features) if chosen and len(chosen.pairs) >= 3 else None
     if built is None:
         raise DiscoverError(f"{alignment or structure}: fewer than three residues are aligned")
     return built

@@ -15,6 +15,8 @@ class ScanSettings:
     vectors: str = "learned"
     neighbourhood: bool = False
     shortlist: int = 200
+    prefilter: float = 0.08
+    """The share of a large library that passes the prefilter, which needs learned vectors."""
     profile: float = 1.0
     secondary: float = 0.66
     structure_profile: float = 0.39
@@ -94,6 +96,7 @@ _RANGES = {
     "shift": (-10, 10),
     "gap_open": (0, 100),
     "supplied": (0, 1),
+    "prefilter": (0, 1),
 }
 
 

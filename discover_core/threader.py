@@ -1,9 +1,10 @@
 """One query's way through the stages. The command line, the API and the pipeline all go through here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,9 +24,25 @@ from discover_core.options import Options
 from discover_core.records import Alignment, Chain, Hit, Model, Outline, Query, Result
 from discover_core.search import domains, stage1, stage2
 from discover_core.search.exclude import Excluder
+from discover_core.search.shortlist import Shortlist, is_prefiltered, rough_scores, scan, shortlist
 
 _FURTHER_SHORTLIST = 30
 """How many templates reach stage 2 for each further domain."""
+_BATCH, _BATCH_RESIDUES = 8, 2000
+
+
+class _Window(NamedTuple):
+    first: int
+    features: QueryFeatures
+    inputs: Inputs
+
+
+class _Begun(NamedTuple):
+    """A query that is ready for stage 1."""
+
+    query: Query
+    allowed: Array
+    windows: list[_Window]
 
 
 class Threader:
@@ -51,30 +68,31 @@ class Threader:
         """The predictions, with the user's own."""
         return with_inputs(self.predict(sequence, inputs.msa), inputs, self.settings.supplied)
 
-    def shortlist(self, features: QueryFeatures, allowed: Array, threads: int = 1) -> stage1.Shortlist:
-        """Stage 1."""
-        return stage1.shortlist(features, self.library, allowed, self.settings, threads)
+    def shortlist(
+        self, features: QueryFeatures, allowed: Array, threads: int = 1, most: int = 0, rough: Array | None = None
+    ) -> Shortlist:
+        """Stage 1: as many templates as the settings say, or `most`."""
+        scanned = scan(features, self.library, allowed, self.settings, threads, rough=rough)
+        return shortlist([scanned], most or self.settings.shortlist, len(allowed))
 
-    def rank(self, features: QueryFeatures, sketch: Array, shortlist: stage1.Shortlist, threads: int = 1) -> list[Hit]:
+    def rank(self, features: QueryFeatures, sketch: Array, shortlist: Shortlist, threads: int = 1) -> list[Hit]:
         """Stage 2, on the whole shortlist."""
         templates = [(self.library.chain(at), self.library.features_of(at)) for at in shortlist.templates]
         return stage2.rank(
             features, sketch, templates, shortlist.z, shortlist.searched, self.settings, self.models, threads
         )
 
-    def search(
-        self, features: QueryFeatures, shortlist: stage1.Shortlist, allowed: Array, threads: int = 1
-    ) -> list[Hit]:
+    def search(self, features: QueryFeatures, shortlist: Shortlist, allowed: Array, threads: int = 1) -> list[Hit]:
         """Stage 2, and then both stages again on the stretches that may be further domains."""
-        sketch, settings = builder.sketch(features), replace(self.settings, shortlist=_FURTHER_SHORTLIST)
+        sketch = builder.sketch(features)
 
         def search_part(first: int, last: int) -> list[Hit]:
             part = features.part(first, last)
-            best = stage1.shortlist(part, self.library, allowed, settings, threads)
+            best = self.shortlist(part, allowed, threads, _FURTHER_SHORTLIST)
             return self.rank(part, sketch[first:last], best, threads)
 
         def locate(hit: Hit, first: int) -> Array:
-            scorer = stage1.Scorer.of(features.part(first, first + len(hit.alignment.query)), settings)
+            scorer = stage1.Scorer.of(features.part(first, first + len(hit.alignment.query)), self.settings)
             return scorer.align(hit.template, self.library.features_of(self.library.places[hit.template.name]))[1][:, 0]
 
         hits = self.rank(features, sketch, shortlist, threads)
@@ -126,8 +144,7 @@ class Threader:
             Outline.joined([(part.outline, offset) for part, offset in placed if part.outline]),
         )
 
-    def thread(self, query: Query, excluder: Excluder, supplier: Supplier, threads: int = 1) -> Result:
-        """Every stage. A query that cannot be threaded or built gets its error in the result."""
+    def _begin(self, query: Query, excluder: Excluder, supplier: Supplier, threads: int) -> _Begun | Result:
         if query.problem:
             return Result(query, error=query.problem)
         try:
@@ -137,10 +154,40 @@ class Threader:
         allowed = excluder.allowed(query, threads)
         if not len(allowed):
             return Result(query)
-        spans, parts = domains.windows(len(query.sequence)), []
-        for first, last in spans:
-            own = inputs.part(first, last)
-            features = self.features(query.sequence[first:last], own)
-            hits = self.search(features, self.shortlist(features, allowed, threads), allowed, threads)
-            parts.append(self.conclude(query, features, hits, own))
-        return parts[0] if len(parts) == 1 else self._joined(query, parts, [first for first, _ in spans])
+        parts = [(first, last, inputs.part(first, last)) for first, last in domains.windows(len(query.sequence))]
+        return _Begun(query, allowed, [_Window(a, self.features(query.sequence[a:b], own), own) for a, b, own in parts])
+
+    def batches(self, queries: Sequence[Query]) -> list[list[Query]]:
+        """The queries in order, in groups that share one reading of a large library, and that leave no thread idle."""
+        most = min(_BATCH, len(queries) // (2 * self.options.threads))
+        most, groups = max(most, 1) if is_prefiltered(self.settings, len(self.library)) else 1, list[list[Query]]()
+        for query in queries:
+            if (
+                not groups
+                or len(groups[-1]) == most
+                or sum(len(q.sequence) for q in [*groups[-1], query]) > _BATCH_RESIDUES
+            ):
+                groups.append([])
+            groups[-1].append(query)
+        return groups
+
+    def thread(
+        self, queries: Sequence[Query], excluder: Excluder, supplier: Supplier, threads: int = 1
+    ) -> Iterator[Result]:
+        """Every stage, for one of `batches`. A query that cannot be threaded or built gets its error in its result."""
+        begun = [self._begin(query, excluder, supplier, threads) for query in queries]
+        large = [one for one in begun if isinstance(one, _Begun) and is_prefiltered(self.settings, len(one.allowed))]
+        windows = [window.features for one in large for window in one.windows]
+        everything = np.arange(len(self.library) if windows else 0)
+        rough = dict(zip(windows, rough_scores(windows, self.library, everything, self.settings, threads), strict=True))
+        for one in begun:
+            if isinstance(one, Result):
+                yield one
+                continue
+            (query, allowed, _), parts = one, []
+            for _, features, inputs in one.windows:
+                best = self.shortlist(
+                    features, allowed, threads, rough=rough[features][allowed] if features in rough else None
+                )
+                parts.append(self.conclude(query, features, self.search(features, best, allowed, threads), inputs))
+            yield parts[0] if len(parts) == 1 else self._joined(query, parts, [window.first for window in one.windows])

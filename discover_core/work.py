@@ -46,7 +46,7 @@ def each(function: Callable[[T], R], items: Sequence[T], threads: int, label: st
     return progress(in_threads(function, items, threads), label, len(items))
 
 
-def side_by_side(function: Callable[[T, int], R], items: Sequence[T], threads: int, label: str) -> Iterable[R]:
+def side_by_side(function: Callable[[T, int], R], items: Sequence[T], threads: int) -> Iterable[R]:
     """`function(item, its threads)` for each. Threads that the items cannot fill are shared out among them."""
     outer = max(min(threads, len(items)), 1)
-    return each(lambda item: function(item, threads // outer), items, outer, label)
+    return in_threads(lambda item: function(item, threads // outer), items, outer)

@@ -4,18 +4,19 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
-  - biopython>=1.85
-  - filelock>=3.13
-  - gemmi>=0.7.5
-  - huggingface_hub>=0.30
-  - numba>=0.61
-  - numpy>=2.2
-  - platformdirs>=4
-  - pytorch-cpu>=2.13
-  - safetensors>=0.5
-  - scipy>=1.13
-  - threadpoolctl>=3.5
-  - tqdm>=4.66
-  - pip
-  - pip:
-      - tmtools>=0.3
+  - biopython=1.88
+  - filelock=4.2.0
+  - gemmi=0.7.5
+  - huggingface_hub=1.32.0
+  - matplotlib-base=3.11.2
+  - numba=0.68.0
+  - numpy=2.4.6
+  - pandas=3.0.6
+  - platformdirs=4.13.0
+  - pytorch-cpu=2.13.0
+  - requests=2.34.2
+  - safetensors=0.8.0
+  - scipy=1.17.1
+  - threadpoolctl=3.7.0
+  - tmtools=0.3.0
+  - tqdm=4.70.1

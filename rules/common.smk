@@ -21,6 +21,8 @@ onstart:
 
 wildcard_constraints:
     shard=r"\d+",
+    part=r"\d+",
+    parts=r"\d+",
     variant=r"[\w-]+",
     job=r"[\w-]+",
     program="hhsearch|mmseqs",

@@ -25,18 +25,18 @@ rule features:
 
 
 rule stage1:
-    """Scan the library, once for each distinct setting."""
+    """Scan the library or a part of it, once for each distinct setting."""
     input:
         targets=rules.targets.output.targets,
         library=PLAN.library_input,
         features=rules.features.output.features,
         excluded=rules.exclude.output.excluded,
     output:
-        shortlists=f"{RESULTS}/shortlists/{{job}}/{{shard}}.json",
+        shortlists=f"{RESULTS}/shortlists/{{job}}/{{shard}}.{{part}}of{{parts}}.json",
     log:
-        f"{RESULTS}/logs/stage1/{{job}}/{{shard}}.log",
+        f"{RESULTS}/logs/stage1/{{job}}/{{shard}}.{{part}}of{{parts}}.log",
     benchmark:
-        f"{RESULTS}/logs/stage1/{{job}}/{{shard}}.usage.tsv"
+        f"{RESULTS}/logs/stage1/{{job}}/{{shard}}.{{part}}of{{parts}}.usage.tsv"
     conda:
         "../envs/discover.yaml"
     threads: THREADS
@@ -49,9 +49,9 @@ rule stage1:
         arguments=lambda wildcards: PLAN.job_arguments(wildcards.job),
         version=lambda wildcards: PLAN.job_version(wildcards.job),
     shell:
-        "{params.discover:q} stage shortlist {params.arguments:q} --threads {threads} --targets {input.targets:q}"
-        " --library {params.library:q} --features {input.features:q} --excluded {input.excluded:q}"
-        " --out {output.shortlists:q} 2> {log:q}"
+        "{params.discover:q} stage scan {params.arguments:q} --threads {threads} --targets {input.targets:q}"
+        " --library {params.library:q} --part {wildcards.part} --parts {wildcards.parts} --features {input.features:q}"
+        " --excluded {input.excluded:q} --out {output.shortlists:q} 2> {log:q}"
 
 
 rule stage2:
@@ -83,4 +83,4 @@ rule stage2:
     shell:
         "{params.discover:q} stage rank {params.arguments:q} --threads {threads} --targets {input.targets:q}"
         " --library {params.library:q} --features {input.features:q} --excluded {input.excluded:q}"
-        " --shortlists {input.shortlists:q} --out {output.hits:q} 2> {log:q}"
+        " --scans {input.shortlists:q} --out {output.hits:q} 2> {log:q}"

@@ -40,7 +40,7 @@ def test_gzip_and_rare_letters(tmp_path):
         ("augcguuaacg", "RNA"),
         ("", "empty"),
         ("MK", "minimum"),
-        ("MK" * 1001, "2,000"),
+        pytest.param("MK" * 2501, "5,000", id="long"),
         ("MKV*LAE", "'*' at position 4"),
     ],
 )
@@ -99,5 +99,5 @@ def test_target_sheet_from_a_spreadsheet(tmp_path):
     (tmp_path / "t.csv").write_bytes(
         b'\xef\xbb\xbfMy targets;;\r\n\r\nTarget;Native;Sequence\r\n1e10;"n.pdb:A";mkvla\r\n;;\r\n'
     )
-    (target,) = read_targets(tmp_path / "t.csv")
+    (target,) = read_targets(tmp_path / "t.csv", {})
     assert (target.query.name, target.query.sequence, target.native_file) == ("1e10", "MKVLA", tmp_path / "n.pdb")

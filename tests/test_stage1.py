@@ -1,4 +1,3 @@
-from dataclasses import replace
 from types import SimpleNamespace
 
 import naive
@@ -7,12 +6,17 @@ import pytest
 import synthetic
 from Bio.Align import PairwiseAligner, substitution_matrices
 
+from discover_core import Options, thread
 from discover_core.alphabet import decode, encode
 from discover_core.features import hardware
+from discover_core.features.catalogue import Models
 from discover_core.features.template import TemplateFeatures, log_odds
+from discover_core.kernels.align import best_alignment
+from discover_core.library.index import Library
 from discover_core.search import blocks
+from discover_core.search import shortlist as shortlisting
 from discover_core.search.exclude import identities
-from discover_core.search.stage1 import Scorer, per_column, shortlist, z_scores
+from discover_core.search.stage1 import Scorer, per_column, z_scores
 from discover_core.settings import make_settings
 
 
@@ -111,7 +115,8 @@ def test_tied_templates_are_all_kept_in_library_order():
     random = np.random.default_rng(0)
     library = made_up_library(random, 4)
     library.starts[:], library.lengths[:] = 0, library.lengths[0]
-    best = shortlist(synthetic.query(random, 12), library, np.arange(4), replace(make_settings("paper"), shortlist=3))
+    scanned = shortlisting.scan(synthetic.query(random, 12), library, np.arange(4), make_settings("paper"))
+    best = shortlisting.shortlist([scanned], 3, 4)
     assert best.templates.tolist() == [0, 1, 2]
     assert best.z.tolist() == [0, 0, 0]
 
@@ -134,3 +139,52 @@ def test_identity_equals_biopython():
     assert decode(letters) == "".join(pieces)
     for piece, identity in zip(pieces, found, strict=True):
         assert identity == max(one.counts().identities for one in aligner.align(query, piece)) / 40
+
+
+@pytest.fixture
+def large(library, monkeypatch):
+    """Thirty templates that count as a large library of eight sections."""
+    for name, value in (("LARGE", 20), ("SECTION", 4), ("_SAMPLE", 5)):
+        monkeypatch.setattr(shortlisting, name, value)
+    return Library(library, Models())
+
+
+def test_rough_scores_are_stage_1_on_pooled_residues(large):
+    random, settings = np.random.default_rng(0), make_settings()
+    queries = [synthetic.query(random, length) for length in (5, 43)]
+    rough = shortlisting.rough_scores(queries, large, np.arange(30), settings, threads=2)
+    for query, scores in zip(queries, rough, strict=True):
+        scorer = shortlisting._pooled(query, settings)
+        for at in range(0, 30, 7):
+            template, groups = large.features_of(at), large.lengths[at] // 4
+            vectors = np.floor(template.vectors[: 4 * groups].reshape(groups, 4, -1).mean(axis=1) + 0.5).astype("i1")
+            pooled = template._replace(vectors=vectors, traits=template.traits[2 : 4 * groups : 4].copy())
+            matrix = scorer.matrix(pooled, np.full(groups, 20, np.uint8))
+            plain = best_alignment(matrix, pooled.states, scorer.gaps, local=True)[0]
+            assert scores[at] * scorer.unit == pytest.approx(plain, abs=0.05)
+
+
+@pytest.mark.parametrize("changes", [{"prefilter": 0.3}, {"prefilter": "off"}, {"vectors": "profile"}])
+def test_a_library_in_parts_gives_the_same_shortlist(large, changes):
+    query, allowed = synthetic.query(np.random.default_rng(1), 50), np.delete(np.arange(30), [3, 17])
+    settings = make_settings(changes=changes | {"shortlist": 1})
+    whole, split = (
+        shortlisting.shortlist(
+            [shortlisting.scan(query, large, allowed, settings, 1, (n, parts)) for n in range(parts)], 99, 28
+        )
+        for parts in (1, 11)
+    )
+    assert whole.templates.tolist() == split.templates.tolist()
+    assert (len(whole.templates) < 28) == (settings.prefilter == 0.3)
+    np.testing.assert_allclose(whole.z, split.z)
+
+
+def test_a_batch_behind_the_prefilter_equals_single_queries(large, library, chains):
+    options = Options(library=library, model=False, threads=1, settings={"shortlist": 2})
+    queries = {chain.name: chain.sequence for chain in chains[:4]}
+    for together in thread(queries, options):
+        (alone,) = thread({"q": together.query.sequence}, options)
+        assert together.hits[0].template.name == together.query.name
+        assert [(h.score, h.z_without_geometry) for h in together.hits] == [
+            (h.score, h.z_without_geometry) for h in alone.hits
+        ]

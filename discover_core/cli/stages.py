@@ -74,14 +74,14 @@ def features(arguments: Namespace) -> None:
     _stages(arguments).predict()
 
 
-def shortlist(arguments: Namespace) -> None:
+def scan(arguments: Namespace) -> None:
     """Run stage 1."""
-    _stages(arguments).shortlist(arguments.excluded, arguments.out)
+    _stages(arguments).scan(arguments.excluded, (arguments.part, arguments.parts), arguments.out)
 
 
 def rank(arguments: Namespace) -> None:
     """Run stage 2."""
-    _stages(arguments).rank(arguments.excluded, arguments.shortlists, arguments.out)
+    _stages(arguments).rank(arguments.excluded, arguments.scans, arguments.out)
 
 
 def build(arguments: Namespace) -> None:
@@ -102,7 +102,8 @@ def baseline(arguments: Namespace) -> None:
     from discover_core.pipeline.stages import Features
 
     library = Library(arguments.library, options_of(arguments).models)
-    methods = Baselines(_shard(arguments), library, Features(arguments.features), arguments.source, arguments.profiles)
+    predicted, shortlist = Features(arguments.features), options_of(arguments).resolved_settings().shortlist
+    methods = Baselines(_shard(arguments), library, predicted, arguments.source, shortlist, arguments.profiles)
     methods.run(arguments.program, arguments.excluded, arguments.out)
 
 
@@ -151,11 +152,11 @@ def register(group: Commands) -> None:
         (targets, (), "downloads out", "library"),
         (exclude, shared, "out", "labels"),
         (features, shared, "features", ""),
-        (shortlist, shared, "features excluded out", ""),
-        (rank, shared, "features excluded shortlists out", ""),
+        (scan, shared, "features excluded out", ""),
+        (rank, shared, "features excluded out", ""),
         (build, shared, "features hits out", ""),
         (database, (resources,), "library out", "profiles"),
-        (baseline, shared, "features excluded source out", "profiles"),
+        (baseline, shared, "features excluded out", "profiles"),
         (evaluate, shared, "models out", "hits labels"),
         (tables, (_compared,), "published out", ""),
         (figures, (_compared,), "out", ""),
@@ -168,6 +169,10 @@ def register(group: Commands) -> None:
     parsers["targets"].add_argument("--sources", type=json.loads, required=True, help="JSON: that part of the config")
     for name in ("--shard", "--shards"):
         parsers["targets"].add_argument(name, type=int, required=True)
+    parsers["scan"].add_argument("--part", type=int, default=0, help="of the library, counting from 0")
+    parsers["scan"].add_argument("--parts", type=int, default=1)
+    parsers["rank"].add_argument("--scans", type=Path, nargs="+", required=True)
+    parsers["baseline"].add_argument("--source", type=Path, action="append", required=True)
     parsers["exclude"].add_argument("--blast-evalue", type=float)
     parsers["database"].add_argument("--program", choices=("hhsearch", "mmseqs"), required=True)
     parsers["baseline"].add_argument("--program", choices=("hhsearch", "mmseqs", "oracle", "folder"), required=True)

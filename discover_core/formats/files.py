@@ -75,7 +75,7 @@ def staged(path: Path) -> Iterator[Path]:
         yield draft
         draft.replace(path)
     except OSError as error:
-        if error.filename is None or str(error.filename).startswith(str(draft)):
+        if error.strerror and str(error.filename or draft).startswith(str(draft)):
             error.filename = str(path)
         raise
     finally:

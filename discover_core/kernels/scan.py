@@ -41,6 +41,27 @@ def gather(dense: Array, letters: Array, traits: Array, starts: Array, lengths: 
     return vectors, laid
 
 
+POOLED = 4
+"""The prefilter takes this many residues as one."""
+
+
+@kernel
+def gather_pooled(dense: Array, traits: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
+    """As `gather`, with each POOLED residues' mean vector and no letters. `lengths` count whole groups."""
+    width, columns, lanes = dense.shape[1], lengths.max() + 2, len(starts)
+    vectors = np.zeros((columns, lanes, width + ONE_HOT_SIZE), np.int8)
+    laid = np.full((4, columns, lanes), PADDING, np.uint8)
+    for lane in range(lanes):
+        for j in range(lengths[lane]):
+            at = starts[lane] + POOLED * j
+            a, b, c, d, mean = dense[at], dense[at + 1], dense[at + 2], dense[at + 3], vectors[j + 1, lane]
+            for k in range(len(a)):
+                mean[k] = np.int16(a[k] + b[k] + c[k] + d[k] + 2) >> 2
+            laid[0, j + 1, lane] = traits[at + 2, 0]
+            mean[width + 20 + traits[at + 2, 0]] = ONE
+    return vectors, laid
+
+
 @kernel
 def add_differences(scores: Array, query: Array, traits: Array, first: int, weights: Array) -> None:
     """Subtract weighted differences of accessibility, phi and psi. Bytes wrap, as angles do.

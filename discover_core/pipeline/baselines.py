@@ -22,9 +22,10 @@ from discover_core.library.index import Library
 from discover_core.pipeline import hhsuite
 from discover_core.pipeline.programs import run_program, write_sequences
 from discover_core.pipeline.shard import Record, Shard, allowed_by, load, store_hit
-from discover_core.pipeline.stages import RANKED, Features
+from discover_core.pipeline.stages import RANKED, Features, load_scans
 from discover_core.pipeline.targets import native_of
 from discover_core.records import Alignment, Hit
+from discover_core.search.shortlist import best_of
 
 _TRUST, _QUALITY = 0.9, 0.7
 """Our judge has no say in another method's model: all pairs are equally reliable, and all templates equally good."""
@@ -54,7 +55,8 @@ class Baselines:
     shard: Shard
     library: Library
     features: Features
-    source: Path
+    sources: list[Path]
+    shortlist: int
     profiles: Path | None
 
     def hhsearch(self) -> Callable[[Target, set[int]], Answer]:
@@ -74,7 +76,7 @@ class Baselines:
             with locks[query]:
                 if query not in searched:
                     options = f"-cpu 1 -norealign -alt 1 -p 0 -E 1e9 -Z {RANKED} -z {RANKED} -B 1 -b 1"
-                    searched[query] = hhsuite.search(query, self.source, options), time.perf_counter() - start
+                    searched[query] = hhsuite.search(query, self.sources[0], options), time.perf_counter() - start
             order, owed = (
                 [at for at in searched[query][0] if at in allowed],
                 searched[query][1] + start - time.perf_counter(),
@@ -93,7 +95,7 @@ class Baselines:
         found, start = defaultdict(list), time.perf_counter()
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            (folder / "database").symlink_to(self.source.absolute())
+            (folder / "database").symlink_to(self.sources[0].absolute())
             write_sequences(folder / "queries.fasta", sequences or ["X"])
             run_program(
                 folder,
@@ -116,11 +118,11 @@ class Baselines:
         """TM-align with the native, over stage 1's shortlist. It is a ceiling, and no prediction."""
         from discover_core.evaluation.tm_align import tm_align
 
-        shortlists = load(self.source)
+        shortlists = load_scans(self.sources)
 
         def answer(target: Target, _: set[int]) -> Answer:
-            native, record = native_of(target, self.library), shortlists[target.name]
-            aligned = {at: tm_align(native, self.library.chain(at), close=False) for at in record["templates"]}
+            native, best = native_of(target, self.library), best_of(shortlists[target.name]["parts"], self.shortlist)
+            aligned = {at: tm_align(native, self.library.chain(at), close=False) for at in best.templates.tolist()}
             order = sorted(aligned, key=lambda at: -aligned[at][1])
             in_native = pair_residues(target.sequence, native)
             return order, in_native.then(aligned[order[0]][0]).pairs if order else np.zeros(0), 0
@@ -129,7 +131,7 @@ class Baselines:
 
     def folder(self) -> Callable[[Target, set[int]], Answer]:
         """Two-row aligned FASTA files that are named after the targets. The second header is the template's id."""
-        files = files_by_stem(self.source)
+        files = files_by_stem(self.sources[0])
 
         def answer(target: Target, allowed: set[int]) -> Answer:
             if not (paths := files.get(target.name.casefold())):

@@ -182,9 +182,10 @@ class Plan:
             }
         )
 
-    def shortlists_of(self, search: str, shard: str) -> str:
-        """What a job of stage 2 starts from."""
-        return f"{self.results}/shortlists/{self._scan_of_search[search]}/{shard}.json"
+    def shortlists_of(self, search: str, shard: str) -> list[str]:
+        """What a job of stage 2 starts from: a file for each part of the library."""
+        parts, folder = self.config.get("library_parts", 1), f"{self.results}/shortlists/{self._scan_of_search[search]}"
+        return [f"{folder}/{shard}.{part}of{parts}.json" for part in range(parts)]
 
     def hits_of(self, variant: str, shard: str) -> list[str]:
         """A variant's ranked templates, unless it is a folder of models."""
@@ -196,15 +197,16 @@ class Plan:
         """What a baseline searches: its program's database, or for the oracle our shortlists."""
         baseline = self.variants[variant].baseline
         if baseline == ORACLE:
-            return [self.shortlists_of(self._searches[variant], shard)]
+            return self.shortlists_of(self._searches[variant], shard)
         return [f"{self.results}/databases/{baseline}"] if baseline else []
 
     def baseline_arguments(self, variant: str, shard: str) -> list[str]:
         """Which baseline, and what it searches."""
         chosen = self.variants[variant]
         source = chosen.alignments or self.baseline_source(variant, shard)
-        profiles = self.profile_arguments if chosen.baseline == "hhsearch" else []
-        return _flags({"program": chosen.baseline or "folder", "source": source, "subset": chosen.subsets}) + profiles
+        shortlist = [f"--set=shortlist={chosen.options.resolved_settings().shortlist}"]
+        own = {"hhsearch": self.profile_arguments, ORACLE: shortlist}.get(chosen.baseline, [])
+        return _flags({"program": chosen.baseline or "folder", "source": source, "subset": chosen.subsets}) + own
 
     def folder_stamp(self, variant: str) -> str:
         """Changes with another method's folder."""

@@ -81,5 +81,5 @@ class Shard:
                 return {"error": str(failure)}
             return {"seconds": time.perf_counter() - start} | record
 
-        records = side_by_side(attempt, self.targets, self.threads, "Targets")
+        records = side_by_side(attempt, self.targets, self.threads)
         write_text(out, json.dumps({t.name: about(t) | one for t, one in zip(self.targets, records, strict=True)}))

@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +24,7 @@ from discover_core.formats.targets import Target
 from discover_core.inputs import Inputs
 from discover_core.pipeline.shard import RECORDS, Record, Shard, allowed_by, load, load_hit, store_hit
 from discover_core.report.folder import SUMMARY, folder_names, write_result
-from discover_core.search.stage1 import Shortlist, shortlist
+from discover_core.search.shortlist import Scanned, best_of, scan, shortlist
 from discover_core.threader import Threader
 
 RANKED = 1000
@@ -32,6 +33,18 @@ RANKED = 1000
 
 def _inputs(target: Target) -> Inputs:
     return read_inputs({"inputs": list(map(Path, target.inputs))} if target.inputs else {}, target.sequence)
+
+
+def load_scans(paths: Sequence[Path]) -> dict[str, Record]:
+    """Stage 1's records over the parts of a library, each with its `parts` as `Scanned`."""
+    files, joined = list(map(load, paths)), {}
+    for name in files[0]:
+        records = [file[name] for file in files]
+        joined[name] = next((record for record in records if "error" in record), None) or {
+            "seconds": max(record["seconds"] for record in records),
+            "parts": [Scanned(*(np.array(record[field]) for field in Scanned._fields)) for record in records],
+        }
+    return joined
 
 
 @dataclass
@@ -82,32 +95,32 @@ class Stages:
 
             self.shard.run(work, draft / RECORDS)
 
-    def shortlist(self, excluded: Path, out: Path) -> None:
-        """Stage 1."""
+    def scan(self, excluded: Path, part: tuple[int, int], out: Path) -> None:
+        """Stage 1, over one of so many parts of the library."""
         exclusions, library, settings = load(excluded), self.threader.library, self.threader.settings
 
         def work(target: Target, threads: int) -> Record:
-            allowed, count = allowed_by(exclusions[target.name], library), settings.shortlist
-            best = shortlist(self._features(target), library, allowed, settings, threads, max(count, RANKED))
-            chosen = {"templates": best.templates[:count].tolist(), "z": best.z[:count].tolist()}
-            return chosen | {"searched": best.searched, "order": best.templates.tolist()}
+            allowed = allowed_by(exclusions[target.name], library)
+            scanned = scan(self._features(target), library, allowed, settings, threads, part)
+            return {key: v.tolist() for key, v in best_of([scanned], max(settings.shortlist, RANKED))._asdict().items()}
 
         with serial_libraries():
             self.shard.run(work, out, self.features.records, exclusions)
 
-    def rank(self, excluded: Path, shortlists: Path, out: Path) -> None:
+    def rank(self, excluded: Path, scans: Sequence[Path], out: Path) -> None:
         """Stage 2, and the search for further domains. Templates past the shortlist keep stage 1's order."""
-        exclusions, scanned, library = load(excluded), load(shortlists), self.threader.library
+        exclusions, scanned, library = load(excluded), load_scans(scans), self.threader.library
         for network in self.threader.settings.networks:  # Weights that do not load are the job's failure.
             self.threader.models.arrays(network)
 
         def work(target: Target, threads: int) -> Record:
-            one, allowed = scanned[target.name], allowed_by(exclusions[target.name], library)
-            best = Shortlist(np.array(one["templates"], dtype=int), np.array(one["z"]), one["searched"])
+            parts, allowed = scanned[target.name]["parts"], allowed_by(exclusions[target.name], library)
+            best = shortlist(parts, self.threader.settings.shortlist, len(allowed))
+            first = best_of(parts, max(len(best.templates), RANKED)).templates.tolist()
             hits = self.threader.search(self._features(target), best, allowed, threads) if len(allowed) else []
-            order = list(dict.fromkeys([library.places[hit.template.name] for hit in hits] + one["order"]))
+            order = list(dict.fromkeys([library.places[hit.template.name] for hit in hits] + first))
             kept = hits if target.modelled else hits[: self.threader.options.top]
-            ranks: Record = {"order": order, "stage1": one["order"], "shortlist": len(one["templates"])}
+            ranks: Record = {"order": order, "stage1": first, "shortlist": len(best.templates)}
             ranks["verdicts"] = [(library.places[hit.template.name], hit.probability, hit.evalue) for hit in hits]
             return {"hits": [store_hit(hit, library) for hit in kept]} | ranks
 

@@ -1,6 +1,6 @@
 """Running the stage 1 recurrence over a library, in blocks of templates of like length."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,21 +33,30 @@ def column_ranges(rows: int, columns: int, lanes: int) -> list[tuple[int, int]]:
 
 
 def best_scores(
-    starts: Array, lengths: Array, chunks: Callable[[Array, Array], Chunks], recurrence: Recurrence, threads: int
+    starts: Array,
+    lengths: Array,
+    chunks: Callable[[Array, Array], Iterable[Chunks]],
+    recurrences: Sequence[Recurrence],
+    threads: int,
+    lanes: int = LANES,
 ) -> Array:
-    """Each template's best score. `chunks` gets the starts and lengths of a block's lanes."""
-    opening, extend, local, bits = recurrence
-
-    def score(block: Array) -> Array:
-        spare = (0, LANES - len(block))
-        running = scan.start(opening.shape[1], LANES, opening.dtype.type)
-        for scores, states in chunks(np.pad(starts[block], spare), np.pad(lengths[block], spare)):
-            scan.advance(scores, bits, states, opening, extend, local, running)
-        return scan.finish(running)[: len(block)]
-
+    """(queries, templates) best scores. From the starts and lengths of a block's lanes, `chunks` gives each query's."""
     order = np.argsort(-lengths, kind="stable")
-    blocks = [order[first : first + LANES] for first in range(0, len(order), LANES)]
-    result = np.zeros(len(order), np.int64)
-    for block, scores in zip(blocks, in_threads(score, blocks, threads), strict=True):
-        result[block] = scores
+    laid = [np.pad(values[order], (0, -len(order) % lanes)).reshape(-1, lanes) for values in (starts, lengths)]
+
+    def score(block: int) -> list[Array]:
+        best = []
+        for own, (opening, extend, local, bits) in zip(
+            chunks(laid[0][block], laid[1][block]), recurrences, strict=True
+        ):
+            running = scan.start(opening.shape[1], lanes, opening.dtype.type)
+            for scores, states in own:
+                scan.advance(scores, bits, states, opening, extend, local, running)
+            best.append(scan.finish(running))
+        return best
+
+    result = np.zeros((len(recurrences), len(order)), np.int64)
+    for block, scores in enumerate(in_threads(score, range(len(laid[0])), threads)):
+        templates = order[block * lanes : (block + 1) * lanes]
+        result[:, templates] = np.array(scores)[:, : len(templates)]
     return result

@@ -39,7 +39,7 @@ def identities(sequence: str, letters: Array, starts: Array, lengths: Array, thr
             yield rows.take(block[first:last], axis=1), block[first:last]
 
     gaps = Recurrence(np.full((2, len(rows), 3), 11 * _POINT, np.int32), np.full(2, _POINT, np.int32), local=False)
-    return best_scores(starts, lengths, chunks, gaps, threads) % _POINT / len(sequence)
+    return best_scores(starts, lengths, lambda *block: [chunks(*block)], [gaps], threads)[0] % _POINT / len(sequence)
 
 
 class Excluder:

@@ -1,11 +1,10 @@
-"""Stage 1: score every template by residue features alone, and keep a shortlist.
+"""Stage 1's score of a template, by residue features alone.
 
 Both methods score a pair of residues by the product of a query vector and a template vector. They differ
 in the vectors, and in that Eq 2 also has three terms in differences.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -70,11 +69,14 @@ class Scorer:
         rounded = np.rint(vectors / unit).astype(np.int8)
         return cls(learned, rounded, unit, traits, (costs / unit).astype(np.float32), settings.neighbourhood, gaps)
 
-    def chunks(self, features: TemplateFeatures, letters: Array, starts: Array, lengths: Array) -> Chunks:
-        """The scores against some templates, laid in lanes."""
+    def lay(self, features: TemplateFeatures, letters: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
+        """Some templates' vectors and traits, in lanes."""
         dense = features.vectors if self.learned else features.profiles
-        vectors, traits = scan.gather(dense, letters, features.traits, starts, lengths)
-        rows, lanes, halo = len(self.vectors), len(starts), int(self.neighbourhood)
+        return scan.gather(dense, letters, features.traits, starts, lengths)
+
+    def chunks(self, vectors: Array, traits: Array) -> Chunks:
+        """The scores against templates that are laid in lanes."""
+        rows, lanes, halo = len(self.vectors), vectors.shape[1], int(self.neighbourhood)
         for first, last in column_ranges(rows, len(vectors) - 2, lanes):
             wide = slice(first + 1 - halo, last + 1 + halo)
             scores = integer_product(self.vectors, vectors[wide].reshape(-1, vectors.shape[2]))
@@ -86,7 +88,7 @@ class Scorer:
 
     def matrix(self, features: TemplateFeatures, letters: Array) -> Array:
         """(query, template) float32: the score of every pair with one template."""
-        parts = self.chunks(features, letters, np.zeros(1, np.int64), np.array([len(letters)]))
+        parts = self.chunks(*self.lay(features, letters, np.zeros(1, np.int64), np.array([len(letters)])))
         return np.concatenate([scores[:, :, 0] for scores, _ in parts], axis=1, dtype=np.float32) * np.float32(
             self.unit
         )
@@ -97,8 +99,8 @@ class Scorer:
             self.matrix(features, encode(chain.sequence)), features.states, self.gaps, local=self.learned
         )
 
-    def scan(self, library: Library, templates: Array, threads: int = 1) -> Array:
-        """Each template's score: the local score with learned vectors, and Eq 5's S' with Eq 2's."""
+    def recurrence(self) -> Recurrence:
+        """The gap costs in the scores' unit."""
         opening = np.rint(np.stack(self.gaps[:2]) / self.unit).astype(np.int32 if self.learned else np.int64)
         extend = np.full(2, round(self.gaps.extend / self.unit), opening.dtype)
         bits = 0 if self.learned else _TALLY_BITS
@@ -106,18 +108,22 @@ class Scorer:
             opening, extend = opening << bits, extend << bits
             opening[1] += 1
             extend[1] += 1
-        best = best_scores(
+        return Recurrence(opening, extend, self.learned, bits)
+
+    def scan(self, library: Library, templates: Array, threads: int = 1) -> Array:
+        """Each template's score: the local score with learned vectors, and Eq 5's S' with Eq 2's."""
+        (best,) = best_scores(
             library.starts[templates],
             library.lengths[templates],
-            lambda starts, lengths: self.chunks(library.features, library.letters, starts, lengths),
-            Recurrence(opening, extend, self.learned, bits),
+            lambda starts, lengths: [self.chunks(*self.lay(library.features, library.letters, starts, lengths))],
+            [self.recurrence()],
             threads,
         )
         if self.learned:
             return best * self.unit
         # With free ends a score is never negative, so the shorter of Eq 5's two lengths gives the larger S'.
-        skipped = -best % (1 << bits)
-        return ((best + skipped) >> bits) * self.unit / (len(self.vectors) + skipped)
+        skipped = -best % (1 << _TALLY_BITS)
+        return ((best + skipped) >> _TALLY_BITS) * self.unit / (len(self.vectors) + skipped)
 
 
 _Terms = tuple[Array, Array, Array, Array, Gaps]
@@ -143,21 +149,3 @@ def _equation_2_terms(features: QueryFeatures, s: ScanSettings) -> _Terms:
     opening = np.where(same_state * (np.arange(3) != COIL) * s.secondary > 0, _FORBIDDEN, s.gap_open)
     letters = s.hydrophobic * _match_table()[encode(features.sequence)]
     return np.column_stack([by_log_odds, by_frequency]), letters, states, costs, Gaps(opening, opening, s.gap_extend)
-
-
-class Shortlist(NamedTuple):
-    """Stage 1's best templates, best first."""
-
-    templates: Array
-    z: Array
-    searched: int
-    """How many templates were scored."""
-
-
-def shortlist(
-    features: QueryFeatures, library: Library, allowed: Array, settings: ScanSettings, threads: int = 1, most: int = 0
-) -> Shortlist:
-    """As many of the best allowed templates as the settings say, or `most`. Ties go to the earlier in the library."""
-    scores = Scorer.of(features, settings).scan(library, allowed, threads)
-    best = np.argsort(-scores, kind="stable")[: most or settings.shortlist]
-    return Shortlist(allowed[best], z_scores(scores)[best], len(allowed))

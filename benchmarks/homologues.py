@@ -1,4 +1,4 @@
-"""Score what `discover thread` wrote for a set of blind targets, and see how their close homologues fared."""
+"""How close homologues fared in what `discover thread` wrote for a set of blind targets."""
 
 from pathlib import Path
 
@@ -13,9 +13,9 @@ from discover_core.formats.tables import read_table
 from discover_core.search.exclude import identities
 
 
-def blind(bench: Bench, targets: str, out: Path) -> None:
+def homologues(bench: Bench, targets: str, out: Path) -> None:
     """A close homologue is the library's most identical template, if that is 30 to 95% identical."""
-    library, scores, close = bench.library, [], []
+    library, close = bench.library, []
     blosum = PairwiseAligner(
         substitution_matrix=substitution_matrices.load("BLOSUM62"),
         open_gap_score=-11,
@@ -26,19 +26,10 @@ def blind(bench: Bench, targets: str, out: Path) -> None:
         native = read_chain(bench.data / "targets" / targets / f"{row['query']}.pdb")
         hits = {
             hit["template"]: Alignment.from_rows(hit["query_row"], hit["template_row"])
-            for hit in read_table(out / row["folder"] / "hits.tsv", ["template"])
+            for hit in reversed(read_table(out / row["folder"] / "hits.tsv", ["template"]))
         }
         tm = {name: threading_tm(one, library.chain(library.names.index(name)), native) for name, one in hits.items()}
         model, top = compare(read_chain(out / row["folder"] / "model.pdb"), native), row["template"]
-        scores.append(
-            {
-                "threading_tm": tm[top],
-                "model_tm": model.tm_score,
-                "gdt_ts": model.gdt_ts,
-                "lddt": model.lddt,
-                "confident": row["status"] == "ok",
-            }
-        )
         identity = identities(hits[top].query, library.letters, library.starts, library.lengths, bench.options.threads)
         if 0.3 <= identity.max() <= 0.95:
             nearest = library.chain(int(identity.argmax()))
@@ -54,7 +45,6 @@ def blind(bench: Bench, targets: str, out: Path) -> None:
                     model.tm_score,
                 )
             )
-    show(targets, targets=len(scores), **{key: np.mean([row[key] for row in scores]) for key in scores[0]})
     best, first, ours, plain, top_tm, built = np.array(close).T
     show(
         "close homologues",
@@ -84,4 +74,4 @@ if __name__ == "__main__":
     command.add_argument("--targets", choices=["cameo2022", "casp15"], required=True)
     command.add_argument("--out", type=Path, required=True, help="the folder that `discover thread` wrote")
     arguments = command.parse_args()
-    blind(Bench(arguments, "chains"), arguments.targets, arguments.out)
+    homologues(Bench(arguments, "chains"), arguments.targets, arguments.out)

@@ -4,7 +4,7 @@ import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypedDict, TypeVar, Unpack
 
 from discover_core.errors import DiscoverError
 from discover_core.features.catalogue import code_fingerprint, digest
@@ -204,7 +204,17 @@ def score(model: Location, native: Location) -> "Scores":
     return scores
 
 
-def _annotations(labels: Location | None, profiles: Location | None, predicted: bool) -> Annotations:
+class Known(TypedDict, total=False):
+    """What a library can be told of its templates, as by the command's options of these names."""
+
+    labels: Location | None
+    profiles: Location | None
+    predicted: bool
+
+
+def _annotations(
+    labels: Location | None = None, profiles: Location | None = None, predicted: bool = False
+) -> Annotations:
     return Annotations(
         read_label_texts(Path(labels)) if labels else {}, Path(profiles) if profiles else None, predicted
     )
@@ -214,13 +224,10 @@ def build_library(
     sources: Iterable[Location],
     library: Location,
     options: Options | None = None,
-    *,
-    labels: Location | None = None,
-    profiles: Location | None = None,
-    predicted: bool = False,
+    **known: Unpack[Known],
 ) -> BuildReport:
     """Make a library from structure files, and from folders and tar archives of them."""
-    options, annotations = options or Options(), _annotations(labels, profiles, predicted)
+    options, annotations = options or Options(), _annotations(**known)
     return build.build(list(map(Path, sources)), Path(library), annotations, options.models, options.threads)
 
 
@@ -228,13 +235,10 @@ def add_to_library(
     library: Location,
     sources: Iterable[Location],
     options: Options | None = None,
-    *,
-    labels: Location | None = None,
-    profiles: Location | None = None,
-    predicted: bool = False,
+    **known: Unpack[Known],
 ) -> BuildReport:
     """Extend a library."""
-    options, annotations = options or Options(), _annotations(labels, profiles, predicted)
+    options, annotations = options or Options(), _annotations(**known)
     return build.add(Path(library), list(map(Path, sources)), annotations, options.models, options.threads)
 
 

@@ -76,4 +76,4 @@ def with_inputs(features: QueryFeatures, inputs: Inputs, share: float) -> QueryF
     mixed = {name: ((1 - share) * getattr(features, name) + share * v).astype(np.float32) for name, v in given.items()}
     if inputs.geometry:
         mixed["pairs"] = _with_geometry(features.pairs, inputs.geometry, share)
-    return replace(features, **mixed)  # type: ignore[arg-type]
+    return replace(features, **mixed)

@@ -52,8 +52,8 @@ def mutual_information(rows: Array, pairs: Array) -> Array:
     """Between each of these (n, 2) pairs of columns, in nats, over the rows that have both."""
     result = np.zeros(len(pairs))
     for n, (i, j) in enumerate(pairs.tolist()):
-        joint = np.bincount(rows[:, i].astype(int) * (GAP + 1) + rows[:, j], minlength=(GAP + 1) ** 2)
-        joint = joint.reshape(GAP + 1, -1)[:UNKNOWN, :UNKNOWN] + 1e-12
+        counts = np.bincount(rows[:, i].astype(int) * (GAP + 1) + rows[:, j], minlength=(GAP + 1) ** 2)
+        joint = counts.reshape(GAP + 1, -1)[:UNKNOWN, :UNKNOWN] + 1e-12
         joint /= joint.sum()
         result[n] = (joint * np.log(joint / np.outer(joint.sum(axis=1), joint.sum(axis=0)))).sum()
     return result

@@ -41,10 +41,10 @@ def parse_rr(lines: list[str]) -> Geometry:
     values = as_numbers([row for row in rows if row[0][0].isdigit()])
     if (width := values.shape[1]) not in (3, 5, 13, 33):
         raise ValueError(f"its rows have {width} numbers, not 3, 5, 13 or 33")
-    edges = {3: [8.0], 5: [8.0], 13: np.arange(4, 21, 2), 33: np.arange(5, 20.5, 0.5)}[width]
+    edges: Array = {13: np.arange(4.0, 21, 2), 33: np.arange(5, 20.5, 0.5)}.get(width, np.array([8.0]))
     if width == 5:
         bounds, counts = np.unique(values[:, 3], return_counts=True)
-        edges = [bounds[counts.argmax()]]
+        edges = bounds[[counts.argmax()]]
         values = values[values[:, 3] == edges[0]]
         if not 0 < edges[0] < 100:
             raise ValueError(f"{edges[0]:g} Å is no contact distance")
@@ -53,7 +53,7 @@ def parse_rr(lines: list[str]) -> Geometry:
     if sequence and pairs.max() >= len(sequence):
         raise ValueError(f"it names residue {pairs.max() + 1}, but its sequence has {len(sequence)}")
     length, below = len(sequence) or int(pairs.max()) + 1, below[first]
-    geometry = Geometry(sequence.translate(RARE_LETTERS), length, pairs, np.array(edges), below, {}, not sequence)
+    geometry = Geometry(sequence.translate(RARE_LETTERS), length, pairs, edges, below, {}, not sequence)
     crowded = below[pairs[:, 1] - pairs[:, 0] >= 6].sum() > _MOST_CONTACTS * length * (edges[0] / 8) ** 3
     if width <= 5 and (crowded or below.min() < 0 or below.max() > 1):
         return _from_scores(geometry, below[:, 0])

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -92,7 +93,7 @@ class Baselines:
     def mmseqs(self) -> Callable[[Target, set[int]], Answer]:
         """Three iterations at its highest sensitivity, for the whole shard at once."""
         sequences = list(dict.fromkeys(target.sequence for target in self.shard.targets if not target.problem))
-        found, start = defaultdict(list), time.perf_counter()
+        found, start = defaultdict[str, list[tuple[Any, ...]]](list), time.perf_counter()
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "database").symlink_to(self.sources[0].absolute())

@@ -40,7 +40,7 @@ def load_scans(paths: Sequence[Path]) -> dict[str, Record]:
     files, joined = list(map(load, paths)), {}
     for name in files[0]:
         records = [file[name] for file in files]
-        joined[name] = next((record for record in records if "error" in record), None) or {
+        joined[name] = next((record for record in records if "error" in record), {}) or {
             "seconds": max(record["seconds"] for record in records),
             "parts": [Scanned(*(np.array(record[field]) for field in Scanned._fields)) for record in records],
         }

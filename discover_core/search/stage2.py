@@ -54,6 +54,7 @@ class Examiner:
     def __call__(self, template: Template) -> Examined:
         chain, features = template
         result = self.reference.posterior(chain, features)
+        reliability: list[Array]
         if isinstance(self.aligner, LogOdds):
             own = result if self.aligner is self.reference else self.aligner.posterior(chain, features)
             raw, pairs, *reliability = self.aligner.decode(chain, own)

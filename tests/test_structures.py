@@ -118,3 +118,25 @@ def test_line_endings_and_accents_do_not_matter(chains, structures, tmp_path, en
     (tmp_path / "x.pdb").write_bytes(text.replace("\n", ending).encode(encoding))
     chain = read_chain(tmp_path / "x.pdb")
     assert (chain.sequence, chain.description) == (chains[0].sequence, "CAF? PROTEIN")
+
+
+@pytest.mark.parametrize("suffix", [".pdb", ".cif"])
+def test_what_trips_other_readers(chains, structures, tmp_path, suffix):
+    """An NMR ensemble that starts with an insertion code, has a HETATM residue, and has other label and author ids."""
+    structure = gemmi.read_structure(str(structures / f"{chains[0].name}.pdb"))
+    chain = structure[0][0]
+    chain.name, chain[0].seqid, chain[5].name, chain[5].het_flag = "X", gemmi.SeqId(2, "A"), "MSE", "H"
+    structure.add_model(structure[0].clone()).num = 2
+    structure.setup_entities()
+    assert structure[0][0][0].subchain != "X"
+    text = structure.make_pdb_string() if suffix == ".pdb" else structure.make_mmcif_document().as_string()
+    (tmp_path / f"1e10{suffix}").write_text(text)
+    (read,) = read_chains(tmp_path / f"1e10{suffix}")
+    assert (read.name, read.chain_id, read.insertion_codes[:2], read.numbers[:2].tolist()) == (
+        "1e10",
+        "X",
+        "A ",
+        [2, 2],
+    )
+    assert read.sequence == f"{chains[0].sequence[:5]}M{chains[0].sequence[6:]}"
+    np.testing.assert_allclose(read.backbone, chains[0].backbone, atol=0.001)

@@ -82,8 +82,10 @@ def _read(option: str, paths: list[Path], named: Container[Path]) -> dict[str, t
         kind = "geometry" if isinstance(one, Chain) else KINDS[type(one)]
         if option in (kind, ANY) and kinds.setdefault(kind, (path, one))[0] != path:
             raise DiscoverError(f"{kinds[kind][0]} and {path} both give the {kind}. Keep one.")
-    if not kinds and (paths[0] in named or option != ANY):
+    if not kinds and paths[0] in named:
         raise DiscoverError(f"{paths[0]} is not a file for --{option}")
+    if not kinds:
+        log.warning("%s is not a file for --%s, so its query goes without", paths[0], option)
     return kinds
 
 

@@ -4,10 +4,15 @@ Kernels are serial and release the GIL, so callers run them in threads. They sha
 kernel never calls another: the callee would exist in two differently rounded builds, and load order would pick one.
 """
 
+import logging
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+log = logging.getLogger(__name__)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -15,9 +20,30 @@ F = TypeVar("F", bound=Callable[..., Any])
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
+@cache
+def _say_once(message: str) -> None:
+    log.info(message)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        _say_once("Compiling the kernels, which takes about a minute the first time")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
 def kernel(function: F) -> F:
-    """Compile on first use, and cache on disk."""
-    return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH))
+    """Compile on first use, and cache on disk: beside the code, or in the user's cache if that is read-only."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        _say_once("Every run must compile the kernels, since no cache is writable. Set NUMBA_CACHE_DIR to a folder.")
+    return cast(F, compiled)
 
 
 def inline(function: F) -> F:

@@ -95,7 +95,7 @@ def test_tiny_libraries_and_ties(discover, chains, structures, method, count):
         np.isfinite(float(value))
         for hit in hits
         for key, value in hit.items()
-        if key != "template" and "row" not in key
+        if key not in ("template", "label", "released", "description") and "row" not in key
     )
 
 

@@ -14,7 +14,7 @@ from discover_core.records import Alignment, Hit
 LONGEST_WINDOW, _OVERLAP = 1000, 300
 """ESM-2 was trained on 1,022 residues at most. Any domain of up to _OVERLAP residues lies whole in some window."""
 _WINDOW = 800
-_SHORTEST_DOMAIN, _MARGIN = 30, 3
+_SHORTEST_DOMAIN, _MARGIN, _CLOSE = 30, 3, 0.5
 
 
 def windows(length: int) -> list[tuple[int, int]]:
@@ -77,13 +77,16 @@ def further_hits(
 
 
 def lifted(hit: Hit, sequence: str, offset: int, ceiling: float = np.inf) -> Hit:
-    """A hit to a stretch of a sequence, as a hit to the whole. It is worth its share of the length."""
+    """A hit to a stretch of a sequence, as a hit to the whole. It is worth its share of the length.
+
+    Only a close homologue may score above the `ceiling`.
+    """
     share = len(hit.alignment.query) / len(sequence)
     return replace(
         hit,
         alignment=Alignment(sequence, hit.alignment.template, hit.alignment.pairs + (offset, 0)),
         expected_tm=hit.expected_tm * share,
-        score=min(hit.score * share, ceiling),
+        score=min(hit.score * share, ceiling if hit.alignment.identity < _CLOSE else np.inf),
     )
 
 

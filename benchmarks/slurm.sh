@@ -8,7 +8,12 @@ work=$(mktemp -d)
 export PATH=$PATH:/usr/sbin SLURM_CONF=$work/slurm.conf
 trap 'kill $(jobs -p) 2>/dev/null; wait; rm -rf "$work"' EXIT
 chmod 755 "$work"
-mkdir "$work"/{state,spool,local,cluster}
+mkdir "$work"/{bin,state,spool,local,cluster}
+
+# Inside a job the executor plugin clears SLURM_CONF before it calls srun.
+printf '#!/bin/sh\nSLURM_CONF=%s exec %s "$@"\n' "$SLURM_CONF" "$(command -v srun)" >"$work/bin/srun"
+chmod +x "$work/bin/srun"
+PATH=$work/bin:$PATH
 
 cat >"$SLURM_CONF" <<END
 ClusterName=loopback

@@ -97,7 +97,8 @@ class Threader:
 
         hits = self.rank(features, sketch, shortlist, threads)
         further = domains.further_hits(hits, search_part, locate) if self.settings.domains and hits else []
-        return domains.pooled(hits + [domains.lifted(hit, features.sequence, at, hits[0].score) for hit, at in further])
+        hits += [domains.lifted(hit, features.sequence, at, hits[0].score) for hit, at in further]
+        return domains.pooled(hits, self.settings.domains)
 
     def align(self, features: QueryFeatures, chain: Chain) -> Hit:
         """Stage 2 on one chain from outside the library."""
@@ -137,7 +138,7 @@ class Threader:
         models = [part.model for part in parts if part.model]
         return Result(
             query,
-            domains.reported(domains.pooled(hits), self.options.top),
+            domains.reported(domains.pooled(hits, self.settings.domains), self.options.top),
             joining.join(query.sequence, models, offsets, self.options.seed) if len(models) == len(parts) else None,
             next((part.error for part in parts if part.error), ""),
             parts[0].depth,

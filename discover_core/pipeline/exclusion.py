@@ -35,7 +35,7 @@ def _found_by_blast(shard: Shard, library: Structures, evalue: float) -> list[li
 
 
 def exclude(shard: Shard, options: Options, labels_file: Path | None, blast_evalue: float | None, out: Path) -> None:
-    """By the options, by label and by BLAST. A native that lies in the library is always left out."""
+    """By the options, by label and by BLAST. A native that is given as a template of the library is always left out."""
     library = Structures(Path(options.library or ""))
     names, labels = [target.name for target in shard.targets], read_labels(labels_file) if labels_file else {}
     excluder = Excluder(options, library, names)
@@ -54,6 +54,8 @@ def exclude(shard: Shard, options: Options, labels_file: Path | None, blast_eval
             allowed = np.array([library.places[target.template]])
         if target.library_size:
             allowed = seed_of(target.name).permutation(allowed)[: target.library_size]
+        if not len(allowed):
+            raise DiscoverError("every template is excluded; the exclusion stage's log gives the counts")
         log.info("%s: %d of %d templates are searched", target.name, len(allowed), len(library))
         return {"excluded": np.setdiff1d(np.arange(len(library)), allowed).tolist()}
 

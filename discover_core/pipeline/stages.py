@@ -117,7 +117,7 @@ class Stages:
             parts, allowed = scanned[target.name]["parts"], allowed_by(exclusions[target.name], library)
             best = shortlist(parts, self.threader.settings.shortlist, len(allowed))
             first = best_of(parts, max(len(best.templates), RANKED)).templates.tolist()
-            hits = self.threader.search(self._features(target), best, allowed, threads) if len(allowed) else []
+            hits = self.threader.search(self._features(target), best, allowed, threads)
             order = list(dict.fromkeys([library.places[hit.template.name] for hit in hits] + first))
             kept = hits if target.modelled else hits[: self.threader.options.top]
             ranks: Record = {"order": order, "stage1": first, "shortlist": len(best.templates)}

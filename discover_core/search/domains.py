@@ -90,11 +90,11 @@ def lifted(hit: Hit, sequence: str, offset: int, ceiling: float = np.inf) -> Hit
     )
 
 
-def pooled(hits: Sequence[Hit]) -> list[Hit]:
+def pooled(hits: Sequence[Hit], reorder: bool) -> list[Hit]:
     """By score, without repeats, each with the number of its domain.
 
     A confident hit that lies mostly outside the better ones' domains makes a new one. They count from the N terminus.
-    With several domains, no doubtful hit goes before the first of any.
+    With `reorder` and several domains, no doubtful hit goes before the first of any.
     """
     kept: list[tuple[Hit, Array]] = []
     domains: list[Array] = []
@@ -108,7 +108,7 @@ def pooled(hits: Sequence[Hit]) -> list[Hit]:
         if hit.confident and 3 * (covered & np.any(domains, axis=0)).sum() < covered.sum():
             domains.append(covered)
             weakest = hit.score
-    if len(domains) > 1:
+    if reorder and len(domains) > 1:
         kept = [(hit if hit.confident else replace(hit, score=min(hit.score, weakest - 0.01)), c) for hit, c in kept]
     kept.sort(key=lambda entry: -entry[0].score)
     domains.sort(key=np.argmax)

@@ -13,6 +13,7 @@ variants:
   discover: { method: discover }
   discover_template_only: { ablation_of: discover, protocol: template }
   paper: { method: paper, subsets: [hard, very_hard] }
+  treecrf: { method: treecrf, subsets: [very_hard] }
   hhsearch: { baseline: hhsearch, subsets: [hard, very_hard, sensitivity] }
   mmseqs: { baseline: mmseqs, subsets: [hard, very_hard, sensitivity] }
   oracle: { ablation_of: discover, baseline: oracle, settings: { shortlist: 50 }, subsets: [hard, very_hard] }

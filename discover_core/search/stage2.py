@@ -92,7 +92,7 @@ def rank(
     models: Models,
     threads: int = 1,
 ) -> list[Hit]:
-    """The templates as hits, best first. Ties keep their order. `searched` is the library size for E-values."""
+    """Templates in stage 1's order as hits, best first. Ties keep their order. E-values are for `searched`."""
     if not templates:
         return []
     judge = Judge(models.arrays("judge"))
@@ -116,6 +116,8 @@ def rank(
     # The judge's odds level off near 100 to 1. Where it is already sure, plain sequence kinship makes them surer.
     odds = verdict.fold + 3 * np.array([one.closeness for one in examined]) * np.maximum(verdict.fold - 1.5, 0)
     evalues = searched * judge.false_rate(odds)
+    # It was fitted near the top of stage 1. On the validation folds a hit from further down is right less often.
+    odds -= 0.58 * np.log(np.maximum(np.arange(1, len(odds) + 1) / 10, 1))
     return [
         Hit(
             template=templates[at][0],

@@ -25,7 +25,7 @@ def _say_once(message: str) -> None:
     log.info(message)
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
+class _Announcer(event.Listener):
     def on_start(self, _: object) -> None:
         _say_once("Compiling the kernels, which takes about a minute the first time")
 

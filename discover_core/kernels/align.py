@@ -71,9 +71,9 @@ def align_lanes(
     floor = zero if local else never
     above, down = np.zeros((columns, lanes), np.float32), np.full((columns, lanes), never, np.float32)
     across, diagonal, row_best = np.empty(lanes, np.float32), np.empty(lanes, np.float32), np.empty(lanes, np.float32)
-    best, end = np.zeros(lanes, np.float32), np.full((lanes, 2), -1)
+    best, end, row_end = np.zeros(lanes, np.float32), np.full((lanes, 2), -1), np.zeros(lanes, np.int32)
     for i in range(rows):
-        across[:], row_best[:], diagonal[:] = never, never, 0
+        across[:], row_best[:], diagonal[:], row_end[:] = never, never, 0, 0
         for j in range(columns):
             open_down, open_across = skip_query[i, states[j]], skip_template[i, states[j]]
             for lane in range(lanes):
@@ -85,6 +85,7 @@ def align_lanes(
                 gapped = max(vertical, horizontal)
                 value = max(max(paired, floor), gapped)
                 diagonal[lane] = above[j, lane]
+                row_end[lane] = max(row_end[lane], np.int32(j) if value > row_best[lane] else np.int32(0))
                 above[j, lane], row_best[lane] = value, max(row_best[lane], value)
                 down[j, lane] = max(value - open_down, vertical - extend[lane])
                 across[lane] = max(value - open_across, horizontal - extend[lane])
@@ -96,12 +97,9 @@ def align_lanes(
                     | (horizontal - extend[lane] > value - open_across) * _EXTENDS_ACROSS
                 )
         for lane in range(lanes):
-            if row_best[lane] > best[lane]:
-                for j in range(0 if local or i == rows - 1 else columns - 1, columns):
-                    if above[j, lane] > best[lane]:
-                        best[lane], end[lane, 0], end[lane, 1] = above[j, lane], i, j
-                        if best[lane] == row_best[lane]:
-                            break
+            last = row_end[lane] if local or i == rows - 1 else columns - 1
+            if above[last, lane] > best[lane]:
+                best[lane], end[lane, 0], end[lane, 1] = above[last, lane], i, last
 
     partners = np.full((lanes, rows), -1, np.int32)
     for lane in range(lanes):

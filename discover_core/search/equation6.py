@@ -90,9 +90,11 @@ class Equation6:
             double_dp.revote(
                 self.starts, self.partners, self.mirrored, self.weights, near, positions, previous, partners, current
             )
-        return np.array(
-            [self._objective(as_pairs(run), current[:, :, lane], profile, states) for lane, run in enumerate(partners)]
-        ), partners
+        distinct = {run.tobytes(): lane for lane, run in enumerate(partners)}  # Runs that end alike score alike.
+        scores = {
+            k: self._objective(as_pairs(partners[n]), current[:, :, n], profile, states) for k, n in distinct.items()
+        }
+        return np.array([scores[run.tobytes()] for run in partners]), partners
 
     def _objective(self, pairs: Array, current: Array, profile: Array, states: Array) -> float:
         """Geometry, plus profile, less half the gap costs with extensions at a hundredth."""

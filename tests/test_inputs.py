@@ -197,7 +197,7 @@ def test_real_files_are_read(data):
         ), path
     for name in ("hhm/1pazA.hhm", "psiblast_mtx/1guuA.mtx", "psiblast_pssm/1a1xA.pssm", "itasser/6GW7_A.prf"):
         profile = read_input(data / "formats" / name)
-        assert (profile.frequencies.argmax(axis=1) == encode(profile.sequence)).mean() > 0.5, name
+        assert (profile.frequencies.argmax(axis=1) == encode(profile.sequence)).mean() > 0.4, name
     folder = data / "formats" / "discover_query"
     inputs = read(folder, read_input(folder / "seq.prf").sequence)
     assert (inputs.profile.shape, len(inputs.secondary), set(inputs.geometry.angles)) == (

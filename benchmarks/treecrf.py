@@ -29,7 +29,7 @@ def banding(bench: Bench, count: int) -> None:
             at, features = random.choice(relatives), bench.features(bench.native(name).sequence)
             scores = []
             for changes in ({}, {"band": 512}):
-                crf = TreeCrf(features, make_settings("treecrf", changes), weights)
+                crf = TreeCrf(features, make_settings("treecrf", changes | {"decoding": "viterbi"}), weights)
                 score, seconds = timed(
                     lambda crf=crf, at=at: crf.lattice(library.chain(at), library.features_of(at)).best()[0]
                 )

@@ -160,7 +160,7 @@ def test_every_config_plans(discover, protocol):
     for folder in ("templates", "scope40/pdb", "scope40/features"):
         Path("data", folder).mkdir(parents=True)
     Path("data/scope40.tsv").write_text("id\tsccs\tsplit\na\ta.1.1.1\ttest\nb\ta.1.1.2\ttest\n")
-    Path("data/scope40_queries.tsv").write_text("id\tset\na\thard\n")
+    Path("data/scope40_queries.tsv").write_text("id\tset\na\thard\nb\tvery_hard\n")
     Path(f"data/{protocol}.tsv").write_text("target\n1ubq_A\n")
     status, output = snakemake({}, "--dry-run", under=[protocol, "ablations"])
     assert status == 0, output

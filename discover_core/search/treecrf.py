@@ -22,6 +22,8 @@ from discover_core.settings import Settings
 LOCAL, OPENING, EXTEND, PAIR = slice(0, 6), slice(6, 9), 9, slice(10, 13)
 """Where the weights lie: of `Fields.local`; gap costs by the template's state; and of `Fields.paired`."""
 _STATE_SHARES = np.array([0.37, 0.22, 0.41], np.float32)
+_SHARPNESS = 1.6
+"""The single best path is kept more often by the band of a sharper model. Chosen on the validation folds."""
 _FADING = 0.9
 """For choosing the band: how a deletion's chance is taken to fall with each further position."""
 
@@ -160,7 +162,10 @@ class TreeCrf:
         """Banded by the chain CRF. With pair terms off, it is the chain CRF."""
         local = self.fields.local(features)
         guide = Chained.of(local, features.states, self.weights["chain"])
-        band = choose_band(guide, self.settings.band, guide.best())
+        sharpness = _SHARPNESS if self.settings.decoding == "viterbi" else 1
+        band = choose_band(
+            Chained.of(local, features.states, sharpness * self.weights["chain"]), self.settings.band, guide.best()
+        )
         chained = Chained.of(local, features.states, self.weights["tree"]) if self.settings.distance else guide
         return Lattice(chained, self._pair_scores, self.fields.partners(chain), band)
 

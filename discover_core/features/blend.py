@@ -13,14 +13,22 @@ from discover_core.inputs import Geometry, Inputs
 from discover_core.kernels.pairs import DISTANCE_EDGES
 
 _ANGLES = {"omega": OMEGAS, "theta": THETAS, "phi": PHIS}
-_PSEUDOCOUNTS = 0.15
+_PSEUDOCOUNTS, _SURER = 0.15, 1.1
+
+
+def _sureness(features: QueryFeatures) -> float:
+    return float((features.likely_contacts()[:, 2] ** 2).sum())
 
 
 def average(own: QueryFeatures, others: Sequence[QueryFeatures]) -> QueryFeatures:
-    """The mean prediction for a query and some homologues of its length. Pair probabilities mix by geometric mean."""
-    if not others:
+    """The mean prediction for a query and those homologues of its length that the networks are clearly surer of.
+
+    Pair probabilities mix by their geometric mean.
+    """
+    least = _SURER * _sureness(own) if others else 0
+    every, pairs = [own, *(one for one in others if _sureness(one) > least)], np.empty_like(own.pairs)
+    if len(every) == 1:
         return own
-    every, pairs = [own, *others], np.empty_like(own.pairs)
     for row in range(len(own)):
         mixed = probabilities(np.rint(np.mean([one.pairs[row] for one in every], axis=0)).astype(np.uint8))
         for part in (DISTANCES, *_ANGLES.values()):

@@ -107,7 +107,7 @@ class QueryPredictor:
         self._networks: tuple[LanguageModel, QueryHeads] | None = None
 
     def __call__(self, sequence: str, alignment: Array | None = None) -> QueryFeatures:
-        """With a multiple alignment, the mean over the query and a few of its homologues."""
+        """With a multiple alignment, a few of its homologues have a say."""
         homologues = [] if alignment is None else typical_homologues(alignment, _HOMOLOGUES)
         return average(self._predict(sequence), [self._predict(homologue) for homologue in homologues])
 

@@ -28,7 +28,7 @@ def homologues(bench: Bench, targets: str, out: Path) -> None:
             hit["template"]: Alignment.from_rows(hit["query_row"], hit["template_row"])
             for hit in reversed(read_table(out / row["folder"] / "hits.tsv", ["template"]))
         }
-        tm = {name: threading_tm(one, library.chain(library.names.index(name)), native) for name, one in hits.items()}
+        tm = {name: threading_tm(one, library.chain(library.places[name]), native) for name, one in hits.items()}
         model, top = compare(read_chain(out / row["folder"] / "model.pdb"), native), row["template"]
         identity = identities(hits[top].query, library.letters, library.starts, library.lengths, bench.options.threads)
         if 0.3 <= identity.max() <= 0.95:
@@ -38,7 +38,7 @@ def homologues(bench: Bench, targets: str, out: Path) -> None:
             close.append(
                 (
                     identity.max(),
-                    identity[library.names.index(top)],
+                    identity[library.places[top]],
                     tm.get(nearest.name, 0),
                     plain_tm,
                     tm[top],

@@ -26,9 +26,10 @@ def average(own: QueryFeatures, others: Sequence[QueryFeatures]) -> QueryFeature
     Pair probabilities mix by their geometric mean.
     """
     least = _SURER * _sureness(own) if others else 0
-    every, pairs = [own, *(one for one in others if _sureness(one) > least)], np.empty_like(own.pairs)
+    every = [own, *(one for one in others if _sureness(one) > least)]
     if len(every) == 1:
         return own
+    pairs = np.empty_like(own.pairs)
     for row in range(len(own)):
         mixed = probabilities(np.rint(np.mean([one.pairs[row] for one in every], axis=0)).astype(np.uint8))
         for part in (DISTANCES, *_ANGLES.values()):

@@ -13,8 +13,8 @@ CONTACT, SEPARATION = 8.0, 6
 
 def contacts_of(chain: Chain) -> Array:
     """(n, 2): the residues whose CB atoms touch, each pair once and in order."""
-    starts, partners, _ = contacts(chain.backbone, CONTACT, SEPARATION)
-    pairs = np.column_stack([np.repeat(np.arange(len(chain)), np.diff(starts)), partners])
+    near = contacts(chain.backbone, CONTACT, SEPARATION)
+    pairs = np.column_stack([near.owners(), near.partners])
     return pairs[pairs[:, 0] < pairs[:, 1]]
 
 

@@ -54,9 +54,9 @@ def _geometry_of(path: Path, chain: Chain, sequence: str) -> Geometry:
     beta, (a, b) = beta_carbons(chain.backbone[j]), np.triu_indices(len(j), 1)
     distance = np.linalg.norm(beta[a] - beta[b], axis=1, keepdims=True)
     below = ndtr((DISTANCE_EDGES - distance) / (0.4 + 0.04 * distance))
-    starts, partners, codes = contacts(chain.backbone[j], ORIENTED_WITHIN)
-    ordered, angles = i[np.column_stack([np.repeat(np.arange(len(j)), np.diff(starts)), partners])], {}
-    for name, bins, code in zip(ANGLES, ANGLE_BINS, codes[:, 1:4].T, strict=True):
+    near = contacts(chain.backbone[j], ORIENTED_WITHIN)
+    ordered, angles = i[np.column_stack([near.owners(), near.partners])], {}
+    for name, bins, code in zip(ANGLES, ANGLE_BINS, near.codes[:, 1:4].T, strict=True):
         peaks = np.exp(12 * np.cos(np.radians(15) * (np.arange(bins) - code[:, None].astype(int))))
         angles[name] = ordered, peaks / peaks.sum(axis=1, keepdims=True)
     return Geometry("", len(sequence), i[np.column_stack([a, b])], DISTANCE_EDGES, below, angles)

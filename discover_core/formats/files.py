@@ -51,10 +51,20 @@ def plain_stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
+def files_under(folder: Path) -> list[Path]:
+    """The files at any depth, through links too, in order. There are none under a file."""
+    return sorted(Path(top, name) for top, _, names in os.walk(folder, followlinks=True) for name in names)
+
+
+def is_taken(path: Path) -> bool:
+    """Whether anything but an empty folder is there."""
+    return path.exists() and (not path.is_dir() or any(path.iterdir()))
+
+
 def stamp(path: Path) -> str:
     """Changes whenever a file does, or anything under a folder: by names, sizes and times, without reading."""
-    files = sorted(Path(top, name) for top, _, names in os.walk(path, followlinks=True) for name in names)
-    states = [(str(file), state.st_size, state.st_mtime_ns) for file in files or [path] if (state := _state(file))]
+    files = files_under(path) or [path]
+    states = [(str(file), state.st_size, state.st_mtime_ns) for file in files if (state := _state(file))]
     return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
 
 

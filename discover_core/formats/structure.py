@@ -83,7 +83,8 @@ def deposited_sequence(path: Path, chain_id: str) -> str:
     structure.setup_entities()
     entity = structure.get_entity_of(structure[0][chain_id].get_polymer())
     names = [gemmi.Entity.first_mon(name) for name in entity.full_sequence] if entity else []
-    return "".join(_letter(name, _parents(structure)) for name in names).replace(" ", "X")
+    parents = _parents(structure)
+    return "".join(_letter(name, parents) for name in names).replace(" ", "X")
 
 
 def _parents(structure: gemmi.Structure) -> dict[str, str]:

@@ -30,6 +30,10 @@ class Contacts(NamedTuple):
     codes: Array
     """(n, 6) uint8."""
 
+    def owners(self) -> Array:
+        """(n,): the residue that each row belongs to."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
 
 def bins_below(distance: float) -> int:
     """How many distance bins lie wholly under this edge."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from discover_core.errors import DiscoverError
 from discover_core.features.catalogue import Models
-from discover_core.formats.files import plain_stem, staged
+from discover_core.formats.files import is_taken, plain_stem, staged
 from discover_core.formats.structure import parse_chains
 from discover_core.library import download
 from discover_core.library.annotations import Annotations
@@ -63,7 +63,7 @@ def _usable_chains(
 
 
 def _must_be_new(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if is_taken(folder):
         raise DiscoverError(f"{folder} exists already. Extend it with 'discover library add', or choose another name.")
 
 

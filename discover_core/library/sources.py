@@ -1,7 +1,6 @@
 """Where templates come from: structure files, folders of them at any depth, and tar archives."""
 
 import logging
-import os
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from discover_core.errors import DiscoverError
-from discover_core.formats.files import plain_stem, plain_suffix, read_bytes, unzipped
+from discover_core.formats.files import files_under, plain_stem, plain_suffix, read_bytes, unzipped
 from discover_core.formats.structure import STRUCTURE_SUFFIXES, is_structure_file
 from discover_core.work import progress
 
@@ -31,7 +30,7 @@ def find_structures(sources: Sequence[Path]) -> list[Path]:
     for source in sources:
         if not source.exists():
             raise DiscoverError(f"{source}: no such file or folder")
-        found = sorted(Path(top, name) for top, _, names in os.walk(source, followlinks=True) for name in names)
+        found = files_under(source)
         wanted = [path for path in found if is_structure_file(path) or _is_archive(path)]
         _ignored(source, len(found) - len(wanted))
         files += wanted if source.is_dir() else [source]

@@ -9,7 +9,7 @@ import numpy as np
 
 from discover_core.errors import DiscoverError
 from discover_core.formats import alignments
-from discover_core.formats.files import staged, write_text
+from discover_core.formats.files import is_taken, staged, write_text
 from discover_core.formats.model import format_template_mmcif
 from discover_core.geometry import Array, beta_carbons
 from discover_core.library.store import Structures
@@ -91,7 +91,7 @@ def export(run: Path, kind: str, out: Path, library: Structures, top: int | None
         raise DiscoverError(f"the format is one of {', '.join(FORMATS)}, not {kind!r}")
     if (top is not None and top < 1) or not 0 <= (least or 0) <= 1:
         raise DiscoverError("top is at least 1, and min_probability is from 0 to 1")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if is_taken(out):
         raise DiscoverError(f"{out} exists already. Choose another name.")
     if kind in _NETWORKS:
         top, least = top or _NETWORK_TOP, _NETWORK_PROBABILITY if least is None else least

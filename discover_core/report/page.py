@@ -4,7 +4,6 @@ import base64
 import gzip
 import json
 from collections.abc import Mapping, Sequence
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +34,11 @@ def _in_space(hit: Hit, model: Array | None) -> dict[str, list[int]]:
     on_query, weights = np.full(len(trace), -1), hit.reliability + 0.01
     on_query[j] = i
     touching = on_query[contacts_of(hit.template)]
-    for _ in range(0 if model is None else 5):
-        assert model is not None
-        rotation, shift = superpose(trace[j], model[i], weights.astype(float))
-        trace = trace @ rotation + shift
-        weights = (hit.reliability + 0.01) / (1 + ((trace[j] - model[i]) ** 2).sum(axis=1) / 9) ** 2
+    if model is not None:
+        for _ in range(5):
+            rotation, shift = superpose(trace[j], model[i], weights.astype(float))
+            trace = trace @ rotation + shift
+            weights = (hit.reliability + 0.01) / (1 + ((trace[j] - model[i]) ** 2).sum(axis=1) / 9) ** 2
     return {
         "trace": _tenths(trace[j[0] : j[-1] + 1]),
         "contacts": touching[(touching >= 0).all(axis=1)].ravel().tolist(),
@@ -83,6 +82,8 @@ def pack(result: Result) -> str:
 
 def _viewer() -> dict[str, str]:
     """py2Dmol's page, script and licence. Importing the package would load IPython."""
+    from importlib.metadata import distribution
+
     package = distribution("py2Dmol")
     files = {file.name: file for file in package.files or []}
     names = {"page": "viewer.html", "script": "viewer-mol.min.js", "licence": "LICENSE"}

@@ -64,9 +64,9 @@ def further_hits(
             next((hit for hit in hits if hit.confident), None),
             max(hits, key=attrgetter("z_without_geometry")),
         )
-        residues, length = locate(likest, offset), len(likest.alignment.query)
-        has_room = len(residues) and _SHORTEST_DOMAIN <= np.ptp(residues) < 0.6 * length
-        if has_room and not (likest.confident and likest.reliability.mean() > 0.6):
+        sure = likest.confident and likest.reliability.mean() > 0.6
+        residues, length = np.zeros(0, int) if sure else locate(likest, offset), len(likest.alignment.query)
+        if len(residues) and _SHORTEST_DOMAIN <= np.ptp(residues) < 0.6 * length:
             first, last = max(residues[0] - _MARGIN, 0), min(residues[-1] + 1 + _MARGIN, length)
             alone = [(hit, offset + first) for hit in search(offset + first, offset + last) if hit.confident]
             leader = lifted(alone[0][0], likest.alignment.query, first) if alone else leader

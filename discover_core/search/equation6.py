@@ -23,8 +23,7 @@ _MOST_CELLS = 40_000_000
 
 def _apart(pairs: Contacts, positions: Array, separation: int) -> Contacts:
     """The pairs that are at least this far apart in the full chain."""
-    owners = np.repeat(np.arange(len(positions)), np.diff(pairs.starts))
-    keep = np.abs(positions[owners] - positions[pairs.partners]) >= separation
+    keep = np.abs(positions[pairs.owners()] - positions[pairs.partners]) >= separation
     starts = np.concatenate([[0], np.cumsum(keep)])[pairs.starts].astype(np.int32)
     return Contacts(starts, pairs.partners[keep], pairs.codes[keep])
 

@@ -67,8 +67,7 @@ class Witness:
         sums = agreement(self.contact, self.distance, 0.7 * tm_scale(length), beta, pairs)
         aligned = np.zeros(len(chain), dtype=bool)
         aligned[j] = True
-        starts, partners, codes = result.neighbours
-        owners = np.repeat(np.arange(len(chain)), np.diff(starts))
+        owners, partners, codes = result.neighbours.owners(), result.neighbours.partners, result.neighbours.codes
         touching = aligned[owners] & (codes[:, DISTANCE] < bins_below(8)) & (np.abs(owners - partners) >= 6)
         inside = slice(j[0], j[-1]) if len(j) else slice(0)
         skipped = np.diff(pairs, axis=0) - 1

@@ -53,7 +53,7 @@ def run_trial(
     random, settings = np.random.default_rng(seed), METHODS["discover"]
     shared = np.array([domain.label.shared(label) if domain else 0 for label in labels])
     if domain:
-        shared[library.names.index(domain.chain.name)] = SELF
+        shared[library.places[domain.chain.name]] = SELF
     order = np.argsort(-Scorer.of(features, settings).scan(library, np.arange(len(library))), kind="stable")
     best = np.unique(
         np.concatenate([order[shared[order] < level][: count if domain else 20] for level, count in _TAKEN.items()])

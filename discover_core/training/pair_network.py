@@ -21,9 +21,9 @@ _CROPS = ((0.55, 64, 3), (0.85, 96, 2), (1.0, 160, 1))
 
 def true_bins(backbone: Array) -> Array:
     """(4, L, L): the bins of distance, omega, theta and phi, where they are to be predicted."""
-    starts, partners, codes = contacts(backbone, DISTANCE_EDGES[-1])
+    near = contacts(backbone, DISTANCE_EDGES[-1])
     bins = np.full((4, len(backbone), len(backbone)), DISTANCE_BINS - 1)
-    bins[:, np.repeat(np.arange(len(backbone)), np.diff(starts)), partners] = codes[:, :4].T
+    bins[:, near.owners(), near.partners] = near.codes[:, :4].T
     bins[1:, bins[0] >= bins_below(ORIENTED_WITHIN)] = _IGNORED
     np.fill_diagonal(bins[0], _IGNORED)
     return bins

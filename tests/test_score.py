@@ -1,6 +1,7 @@
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -77,3 +78,18 @@ def test_the_command_refuses_different_proteins(discover, chains, structures):
     first, second = (structures / f"{chain.name}.pdb" for chain in chains[:2])
     assert discover("score", first, first)[1].splitlines()[1].startswith("1.0000\t1.0000\t1.0000\t0.0000")
     assert "not the same protein" in discover("score", first, second)[2]
+
+
+def test_threads_may_make_the_first_alignments_at_once():
+    script = """
+import sys, threading
+from discover_core.evaluation.tm_align import tm_align
+from discover_core.library.starter import read_archive
+from discover_core.work import in_threads
+
+chain, start = next(read_archive()), threading.Barrier(4)
+sys.setswitchinterval(1e-6)
+print(min(in_threads(lambda _: (start.wait(), tm_align(chain, chain)[1])[1], range(4), 4)))
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=30, check=True)
+    assert float(run.stdout) == pytest.approx(1)

@@ -15,12 +15,14 @@ def test_every_lane_equals_gotoh_ties_included(seed, local):
     rows, columns = random.integers(1, 25, 2)
     scores = random.integers(-4, 5, (rows, columns, 19)).astype(np.int32)
     states = random.integers(0, 3, columns).astype(np.uint8)
-    opening, extend = random.integers(2, 6, (2, rows, 3)).astype("f4"), random.integers(0, 3, 19).astype("f4")
+    opening, extend = random.integers(1, 6, (2, rows, 3)).astype("f4"), random.integers(0, 3, 19).astype("f4")
     best, partners = align_lanes(scores, states, *opening, extend, local, np.empty(scores.shape, np.uint8))
     for lane in range(19):
         score, partner = naive.align(scores[:, :, lane], *opening[:, :, states], extend[lane], local)
         assert best[lane] == score
         assert partners[lane].tolist() == partner.tolist()
+        alone = best_alignment(scores[:, :, lane], states, Gaps(*opening, extend[lane]), local=local)
+        assert (alone[0], alone[1].tolist()) == (score, as_pairs(partner).tolist())
 
 
 def test_nothing_worth_aligning_gives_no_pairs():

@@ -4,6 +4,7 @@ import pytest
 import synthetic
 
 from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, probabilities
+from discover_core.kernels import mean_field
 from discover_core.kernels.align import as_pairs
 from discover_core.kernels.pairs import DISTANCE_EDGES, bins_below, contacts
 from discover_core.search import equation6
@@ -69,10 +70,9 @@ def test_geometry_is_the_sum_of_log_odds(length):
     features, chain = synthetic.query(random, length), synthetic.chain(random, 25, spread=40)
     aligner = LogOdds(features, np.zeros((length, 3)), make_settings("discover"))
     distance, bins = true_bins(chain.backbone)
-    anchors, weights = (
-        np.column_stack([random.integers(0, length, 9), random.integers(0, 25, 9)]),
-        random.random(9).astype("f4"),
-    )
+    probability = np.full((length, 25), 0.03, "f4")
+    probability[random.integers(0, length, 9), random.integers(0, 25, 9)] = random.uniform(0.1, 1, 9)
+    anchors, weights = np.argwhere(probability > 0.05), probability[probability > 0.05]
 
     def log_odds(k, i, chosen):
         odds = (
@@ -95,5 +95,6 @@ def test_geometry_is_the_sum_of_log_odds(length):
                         i, k, part.start + bins[j, m, code]
                     )
                 expected[i, j] += weight * ORIENTATION_WEIGHT * angles
-    found = aligner.geometry(contacts(chain.backbone, REACH), anchors, weights)
-    np.testing.assert_allclose(found, expected, atol=expected.std() / 5)
+    found = np.full_like(probability, 8)
+    mean_field.update(found, 0.5, probability, aligner.tables, contacts(chain.backbone, REACH, 1, ORIENTED))
+    np.testing.assert_allclose(2 * found - 8, expected, atol=expected.std() / 5)

@@ -1,11 +1,13 @@
-"""Best alignments under affine gap costs, many side by side in vector lanes."""
+"""Best alignments under affine gap costs: one, or many side by side in vector lanes."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from discover_core.geometry import Array
-from discover_core.kernels.options import kernel
+from discover_core.kernels.options import inline, kernel
+
+Number = TypeVar("Number")
 
 
 class Gaps(NamedTuple):
@@ -23,11 +25,9 @@ def best_alignment(scores: Array, states: Array, gaps: Gaps, *, local: bool) -> 
 
     End gaps are free. Unless `local`, the alignment runs from a first residue to a last one.
     """
-    matrix = np.ascontiguousarray(scores, dtype=np.float32)[:, :, None]
-    down, across, extend = (np.array(cost, dtype=np.float32, order="C", ndmin=1) for cost in gaps)
-    moves = np.empty(matrix.shape, np.uint8)
-    best, partners = align_lanes(matrix, states, down, across, extend, local, moves)
-    return float(best[0]), as_pairs(partners[0])
+    matrix, down, across = (np.ascontiguousarray(values, np.float32) for values in (scores, *gaps[:2]))
+    best, partners = _align_rows(matrix, states, down, across, np.float32(gaps.extend), local)
+    return best, as_pairs(partners)
 
 
 def local_alignment(scores: Array, opening: float, extend: float) -> tuple[float, Array]:
@@ -41,20 +41,98 @@ def likeliness(probability: Array) -> Array:
     return np.sqrt(probability) - 0.01
 
 
-def likeliest_pairs(probability: Array) -> Array:
-    """The alignment of the likeliest pairs, from their (query, template) probabilities."""
-    return local_alignment(likeliness(probability), 0.1, 0)[1]
+def worthiest_pairs(worth: Array) -> Array:
+    """The alignment of the likeliest pairs, from their (query, template) `likeliness`."""
+    return local_alignment(worth, 0.1, 0)[1]
 
 
 def as_pairs(partners: Array) -> Array:
     """(n, 2) pairs from each query residue's partner or -1."""
     aligned = np.flatnonzero(partners >= 0)
-    return np.stack([aligned, partners[aligned]], axis=1)
+    return np.column_stack([aligned, partners[aligned]])
 
 
 # A cell's move: it is not the start of a local alignment; its value came from a gap; that gap skips template
 # residues; and for each kind of gap, the one that leaves this cell also passed through it.
 _GOES_ON, _GAP, _ACROSS, _EXTENDS_DOWN, _EXTENDS_ACROSS = 1, 2, 4, 8, 16
+_NEVER = np.float32(-1e30)
+
+
+@inline
+def by_state(state: int, values: tuple[Number, Number, Number]) -> Number:
+    """`values[state]`, in a form that lets a loop be vectorised."""
+    first, second, third = values
+    return first if state == 0 else second if state == 1 else third
+
+
+@inline
+def _cell(
+    paired: float, vertical: float, horizontal: float, floor: float, opening: tuple[float, float], extend: float
+) -> tuple[float, float, float, int]:
+    """A cell's value, the two gaps that leave it, and its move."""
+    gapped = max(vertical, horizontal)
+    value = max(max(paired, floor), gapped)
+    move = (
+        (value > floor) * _GOES_ON
+        | (gapped > paired) * _GAP
+        | (horizontal > vertical) * _ACROSS
+        | (vertical - extend > value - opening[0]) * _EXTENDS_DOWN
+        | (horizontal - extend > value - opening[1]) * _EXTENDS_ACROSS
+    )
+    return value, max(value - opening[0], vertical - extend), max(value - opening[1], horizontal - extend), move
+
+
+@inline
+def _trace_back(moves: Array, i: int, j: int, partners: Array) -> None:
+    in_gap = 0
+    while i >= 0 and j >= 0:
+        move = moves[i, j]
+        in_gap &= move
+        if not in_gap and move & _GAP and move & _GOES_ON:
+            in_gap = _EXTENDS_ACROSS if move & _ACROSS else _EXTENDS_DOWN
+        if in_gap:
+            i, j = i - (in_gap == _EXTENDS_DOWN), j - (in_gap == _EXTENDS_ACROSS)
+        elif move & _GOES_ON:
+            partners[i] = j
+            i, j = i - 1, j - 1
+        else:
+            break
+
+
+@kernel
+def _align_rows(
+    scores: Array, states: Array, skip_query: Array, skip_template: Array, extend: float, local: bool
+) -> tuple[float, Array]:
+    """One lane of `align_lanes`, vectorised along the rows. The gaps along a row are settled first."""
+    rows, columns = scores.shape
+    floor, moves = np.float32(0) if local else _NEVER, np.empty((rows, columns), np.uint8)
+    above, here = np.zeros(columns + 1, np.float32), np.zeros(columns + 1, np.float32)
+    down, across = np.full(columns, _NEVER, np.float32), np.empty(columns, np.float32)
+    kept = np.empty(columns, np.float32)
+    best, end = np.float32(0), (-1, -1)
+    for i in range(rows):
+        downs = skip_query[i, 0], skip_query[i, 1], skip_query[i, 2]
+        alongs = skip_template[i, 0], skip_template[i, 1], skip_template[i, 2]
+        for j in range(columns):
+            cost = by_state(states[j], alongs)
+            across[j], kept[j] = max(max(above[j] + scores[i, j], floor), down[j]) - cost, min(cost, extend)
+        run = _NEVER
+        for j in range(columns):
+            across[j], run = run, max(across[j], run - kept[j])
+        better = False
+        for j in range(columns):
+            opening = by_state(states[j], downs), by_state(states[j], alongs)
+            value, down[j], _, moves[i, j] = _cell(above[j] + scores[i, j], down[j], across[j], floor, opening, extend)
+            here[j + 1] = value
+            better |= value > best
+        if better:
+            for j in range(0 if local or i == rows - 1 else columns - 1, columns):
+                if here[j + 1] > best:
+                    best, end = here[j + 1], (i, j)
+        above, here = here, above
+    partners = np.full(rows, -1, np.int32)
+    _trace_back(moves, end[0], end[1], partners)
+    return best, partners
 
 
 @kernel
@@ -67,35 +145,22 @@ def align_lanes(
     (lanes, query) partners with -1 for none. Ties go to the earliest end, then to pairs over gaps.
     """
     rows, columns, lanes = scores.shape
-    zero, never = np.float32(0), np.float32(-1e30)
-    floor = zero if local else never
-    above, down = np.zeros((columns, lanes), np.float32), np.full((columns, lanes), never, np.float32)
+    floor = np.float32(0) if local else _NEVER
+    above, down = np.zeros((columns, lanes), np.float32), np.full((columns, lanes), _NEVER, np.float32)
     across, diagonal, row_best = np.empty(lanes, np.float32), np.empty(lanes, np.float32), np.empty(lanes, np.float32)
     best, end, row_end = np.zeros(lanes, np.float32), np.full((lanes, 2), -1), np.zeros(lanes, np.int32)
     for i in range(rows):
-        across[:], row_best[:], diagonal[:], row_end[:] = never, never, 0, 0
+        across[:], row_best[:], diagonal[:], row_end[:] = _NEVER, _NEVER, 0, 0
         for j in range(columns):
-            open_down, open_across = skip_query[i, states[j]], skip_template[i, states[j]]
+            opening = skip_query[i, states[j]], skip_template[i, states[j]]
             for lane in range(lanes):
-                paired, vertical, horizontal = (
-                    diagonal[lane] + np.float32(scores[i, j, lane]),
-                    down[j, lane],
-                    across[lane],
+                paired = diagonal[lane] + np.float32(scores[i, j, lane])
+                value, down[j, lane], across[lane], moves[i, j, lane] = _cell(
+                    paired, down[j, lane], across[lane], floor, opening, extend[lane]
                 )
-                gapped = max(vertical, horizontal)
-                value = max(max(paired, floor), gapped)
                 diagonal[lane] = above[j, lane]
                 row_end[lane] = max(row_end[lane], np.int32(j) if value > row_best[lane] else np.int32(0))
                 above[j, lane], row_best[lane] = value, max(row_best[lane], value)
-                down[j, lane] = max(value - open_down, vertical - extend[lane])
-                across[lane] = max(value - open_across, horizontal - extend[lane])
-                moves[i, j, lane] = (
-                    (value > floor) * _GOES_ON
-                    | (gapped > paired) * _GAP
-                    | (horizontal > vertical) * _ACROSS
-                    | (vertical - extend[lane] > value - open_down) * _EXTENDS_DOWN
-                    | (horizontal - extend[lane] > value - open_across) * _EXTENDS_ACROSS
-                )
         for lane in range(lanes):
             last = row_end[lane] if local or i == rows - 1 else columns - 1
             if above[last, lane] > best[lane]:
@@ -103,17 +168,5 @@ def align_lanes(
 
     partners = np.full((lanes, rows), -1, np.int32)
     for lane in range(lanes):
-        i, j, in_gap = end[lane, 0], end[lane, 1], 0
-        while i >= 0 and j >= 0:
-            move = moves[i, j, lane]
-            in_gap &= move
-            if not in_gap and move & _GAP and move & _GOES_ON:
-                in_gap = _EXTENDS_ACROSS if move & _ACROSS else _EXTENDS_DOWN
-            if in_gap:
-                i, j = i - (in_gap == _EXTENDS_DOWN), j - (in_gap == _EXTENDS_ACROSS)
-            elif move & _GOES_ON:
-                partners[lane, i] = j
-                i, j = i - 1, j - 1
-            else:
-                break
+        _trace_back(moves[:, :, lane], end[lane, 0], end[lane, 1], partners[lane])
     return best, partners

@@ -40,10 +40,13 @@ def bins_below(distance: float) -> int:
     return int(np.searchsorted(DISTANCE_EDGES, distance, side="right"))
 
 
-def contacts(backbone: Array, cutoff: float, separation: int = 1) -> Contacts:
-    """The binned pairs with CB atoms under `cutoff` apart and indices at least `separation` apart."""
+def contacts(backbone: Array, cutoff: float, separation: int = 1, oriented: float = np.inf) -> Contacts:
+    """The binned pairs with CB atoms under `cutoff` apart and indices at least `separation` apart.
+
+    From the distance `oriented` on, their angles are left at zero.
+    """
     atoms = np.concatenate([backbone[:, :2], beta_carbons(backbone)[:, None]], axis=1, dtype=np.float32)
-    return Contacts(*_contacts(atoms, float(cutoff), separation, DISTANCE_EDGES))
+    return Contacts(*_contacts(atoms, float(cutoff), separation, float(oriented), DISTANCE_EDGES))
 
 
 @inline
@@ -73,7 +76,9 @@ def _torsion_bin(u: Vector, v: Vector, w: Vector) -> int:
 
 
 @kernel
-def _contacts(atoms: Array, cutoff: float, separation: int, edges: Array) -> tuple[Array, Array, Array]:
+def _contacts(
+    atoms: Array, cutoff: float, separation: int, oriented: float, edges: Array
+) -> tuple[Array, Array, Array]:
     """`atoms` is (L, 3, 3): N, CA and CB."""
     length = len(atoms)
     x, y, z = atoms[:, 2, 0].copy(), atoms[:, 2, 1].copy(), atoms[:, 2, 2].copy()
@@ -85,14 +90,13 @@ def _contacts(atoms: Array, cutoff: float, separation: int, edges: Array) -> tup
         near[a, max(0, a - separation + 1) : a + separation] = 0
         starts[a + 1] = starts[a] + near[a].sum()
     bin_of_half = np.searchsorted(edges, np.arange(int(2 * edges[-1]) + 1) / 2, side="right")
-    partners, codes = np.empty(starts[-1], np.int32), np.empty((starts[-1], 6), np.uint8)
+    partners, codes = np.empty(starts[-1], np.int32), np.zeros((starts[-1], 6), np.uint8)
     cursor = starts.copy()
     for a in range(length):
         stem_a, arm_a = _between(atoms, a, 0, a, 1), _between(atoms, a, 1, a, 2)
         for b in range(a + 1, length):
             if not (near[a, b] and near[b, a]):
                 continue
-            stem_b, arm_b = _between(atoms, b, 0, b, 1), _between(atoms, b, 1, b, 2)
             there, back = _between(atoms, a, 2, b, 2), _between(atoms, b, 2, a, 2)
             distance = math.sqrt(dot(there, there))
             ab, ba = cursor[a], cursor[b]
@@ -100,6 +104,9 @@ def _contacts(atoms: Array, cutoff: float, separation: int, edges: Array) -> tup
             cursor[b] += 1
             partners[ab], partners[ba] = b, a
             codes[ab, DISTANCE] = codes[ba, DISTANCE] = bin_of_half[min(int(2 * distance), len(bin_of_half) - 1)]
+            if distance >= oriented:
+                continue
+            stem_b, arm_b = _between(atoms, b, 0, b, 1), _between(atoms, b, 1, b, 2)
             codes[ab, OMEGA] = codes[ba, OMEGA] = _torsion_bin(arm_a, there, _between(atoms, b, 2, b, 1))
             codes[ab, THETA] = codes[ba, THETA_BACK] = _torsion_bin(stem_a, arm_a, there)
             codes[ba, THETA] = codes[ab, THETA_BACK] = _torsion_bin(stem_b, arm_b, back)

@@ -5,7 +5,10 @@ import math
 import numpy as np
 
 from discover_core.geometry import Array
-from discover_core.kernels.options import kernel
+from discover_core.kernels.align import by_state
+from discover_core.kernels.options import inline, kernel
+
+_LAG = 8
 
 
 def posterior(scores: Array, states: Array, opening: Array, extend: float) -> tuple[float, Array, Array]:
@@ -15,59 +18,75 @@ def posterior(scores: Array, states: Array, opening: Array, extend: float) -> tu
     two pairs, n unaligned residues of either sequence cost one opening and n - 1 extensions.
     `opening` is (query length, 3), by the first pair's query residue and template state.
     """
-    odds = np.exp(np.clip(scores, -30, 30, dtype=np.float32))
-    return _forward_backward(odds, states, np.exp(-opening, dtype=np.float64), math.exp(-extend))
+    odds = np.clip(scores, -30, 30, dtype=np.float32)
+    chances = np.exp(-opening, dtype=np.float64)
+    return _forward_backward(np.exp(odds, out=odds), states, chances, math.exp(-extend))
+
+
+@inline
+def _carry(values: Array, fading: float, sums: Array) -> None:
+    """sums[j] = values[j] + fading * sums[j - 1], unrolled by _LAG so that it vectorises. Both start with zeros."""
+    twice = fading * fading
+    for j in range(len(values) - _LAG):
+        near = values[j + 8] + fading * values[j + 7] + twice * (values[j + 6] + fading * values[j + 5])
+        far = values[j + 4] + fading * values[j + 3] + twice * (values[j + 2] + fading * values[j + 1])
+        sums[j + _LAG] = near + twice**2 * far + twice**4 * sums[j]
+
+
+@inline
+def _leave_row(
+    forward: Array, weight: float, onward: Array, gapped: Array, entering: Array, odds: Array, gap_follows: Array
+) -> float:
+    """Turn a row's odds into its probabilities. Returns the sum of what enters it from the row above."""
+    size = 0.0
+    for j in range(len(odds)):
+        entering[j] = value = onward[j] * odds[j]
+        size += value
+        odds[j], gap_follows[j] = forward[j] * weight * onward[j], forward[j] * weight * gapped[j]
+    return size
 
 
 @kernel
 def _forward_backward(odds: Array, states: Array, opening: Array, extend: float) -> tuple[float, Array, Array]:
-    """Each row is rescaled by its largest value, whose logarithm is carried along."""
+    """Each row is rescaled by the sum of the one before, whose logarithm is carried along. Overwrites `odds`."""
     rows, columns = odds.shape
-    forward, logs = np.zeros((rows + 1, columns + 1)), np.zeros(rows + 1)
-    down, across, entering = np.zeros(columns + 1), np.zeros(columns + 2), np.zeros(columns + 1)
-    leaving, open_here = np.zeros(columns + 1), np.empty(columns)
-    log_total, largest = 0.0, 1.0
+    forward, logs = np.empty((rows, columns)), np.zeros(rows + 1)
+    down, entering = np.zeros(columns), np.zeros(columns + 1)
+    across, carried = np.zeros(_LAG + columns + 1), np.zeros(_LAG + columns + 1)
+    leaving, opened = np.zeros(columns), np.empty(columns)
+    log_total, size = 0.0, 1.0
     for i in range(rows):
-        logs[i + 1] = max(logs[i] + math.log(largest + 1e-300), 0.0)
+        logs[i + 1] = max(logs[i] + math.log(size + 1e-300), 0.0)
         start, shrink = math.exp(-logs[i + 1]), math.exp(logs[i] - logs[i + 1])
-        paired, total, largest = forward[i + 1], 0.0, 0.0
+        total, size, costs = 0.0, 0.0, (opening[i, 0], opening[i, 1], opening[i, 2])
         for j in range(columns):
-            open_here[j] = opening[i, states[j]]
-        for j in range(columns):
-            value = odds[i, j] * (start + shrink * entering[j])
-            paired[j + 1] = value
+            forward[i, j] = value = odds[i, j] * (start + shrink * entering[j])
             total += value
-            down[j + 1] = shrink * (leaving[j + 1] + extend * down[j + 1])
-            leaving[j + 1] = value * open_here[j]
-            across[j + 2] = leaving[j + 1] + extend * down[j + 1]
-        run = 0.0
-        for j in range(1, columns + 1):
-            run = across[j] + extend * run
-            entering[j] = paired[j] + down[j] + run
-            largest = max(largest, entering[j])
+            down[j] = below = shrink * (leaving[j] + extend * down[j])
+            leaving[j] = left = value * by_state(states[j], costs)
+            across[_LAG + j + 1] = left + extend * below
+        _carry(across, extend, carried)
+        for j in range(columns):
+            entering[j + 1] = value = forward[i, j] + down[j] + carried[_LAG + j]
+            size += value
         log_total = np.logaddexp(log_total, math.log(total + 1e-300) + logs[i + 1])
 
-    probability, gap_follows = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
-    down[:] = across[:] = entering[:] = 0
-    log_scale, largest = 0.0, 1.0
+    gap_follows = np.empty((rows, columns), np.float32)
+    down[:] = entering[:] = 0
+    log_scale, size = 0.0, 1.0
     for i in range(rows - 1, -1, -1):
-        previous, log_scale = log_scale, max(log_scale + math.log(largest + 1e-300), 0.0)
+        previous, log_scale = log_scale, max(log_scale + math.log(size + 1e-300), 0.0)
         stop, shrink = math.exp(-log_scale), math.exp(previous - log_scale)
         weight = math.exp(min(logs[i + 1] + log_scale - log_total, 700.0))
-        paired, run, largest = forward[i + 1], 0.0, 0.0
-        for j in range(columns - 1, -1, -1):
-            run = shrink * entering[j + 1] + extend * run
-            across[j] = run
-            open_here[j] = opening[i, states[j]]
+        size, costs = 0.0, (opening[i, 0], opening[i, 1], opening[i, 2])
         for j in range(columns):
-            diagonal, below = shrink * entering[j + 1], shrink * down[j]
-            gapped = open_here[j] * (below + across[j + 1])
-            down[j] = diagonal + extend * (below + across[j + 1])
-            onward = stop + diagonal + gapped
-            probability[i, j] = paired[j + 1] * weight * onward
-            gap_follows[i, j] = paired[j + 1] * weight * gapped
-            leaving[j] = onward * odds[i, j]
+            across[np.uint64(_LAG + columns - j)] = leaving[j] = shrink * entering[j + 1]
+            opened[j] = by_state(states[j], costs)
+        _carry(across, extend, carried)
         for j in range(columns):
-            entering[j] = leaving[j]
-            largest = max(largest, max(leaving[j], down[j]))
-    return log_total, probability, gap_follows
+            skipping, diagonal = shrink * down[j] + carried[np.uint64(_LAG + columns - j - 1)], leaving[j]
+            opened[j] = gapped = opened[j] * skipping
+            leaving[j], down[j] = stop + diagonal + gapped, diagonal + extend * skipping
+            size += diagonal + extend * skipping
+        size += _leave_row(forward[i], weight, leaving, opened, entering, odds[i], gap_follows[i])
+    return log_total, odds, gap_follows

@@ -7,7 +7,8 @@ shorter than their block are padded with columns that score zero, which changes 
 import numpy as np
 
 from discover_core.geometry import Array
-from discover_core.kernels.options import inline, kernel
+from discover_core.kernels.align import by_state
+from discover_core.kernels.options import kernel
 
 PADDING = 3
 """The state of a column past a template's end."""
@@ -111,11 +112,6 @@ def finish(running: Array) -> Array:
     return np.maximum(running[0].max(axis=0), running[2, 0])
 
 
-@inline
-def _pick(state: int, first: int, second: int, third: int) -> int:
-    return first if state == 0 else second if state == 1 else third
-
-
 @kernel
 def advance(
     scores: Array, bits: int, states: Array, opening: Array, extend: Array, local: bool, running: Array
@@ -134,8 +130,8 @@ def advance(
     above, down = np.zeros((columns, lanes), running.dtype), np.full((columns, lanes), never, running.dtype)
     across, diagonal, top = np.empty(lanes, running.dtype), np.zeros(lanes, running.dtype), running[2, 0].copy()
     for i in range(rows):
-        down0, down1, down2 = opening[0, i, 0], opening[0, i, 1], opening[0, i, 2]
-        across0, across1, across2 = opening[1, i, 0], opening[1, i, 1], opening[1, i, 2]
+        downs = opening[0, i, 0], opening[0, i, 1], opening[0, i, 2]
+        alongs = opening[1, i, 0], opening[1, i, 1], opening[1, i, 2]
         for lane in range(lanes):
             across[lane] = running[1, i, lane]
         for j in range(columns):
@@ -145,10 +141,8 @@ def advance(
                 value = max(max(paired, floor), max(vertical, horizontal))
                 diagonal[lane] = above[j, lane]
                 above[j, lane] = value
-                down[j, lane] = max(kind(value - _pick(state, down0, down1, down2)), kind(vertical - extend_down))
-                across[lane] = max(
-                    kind(value - _pick(state, across0, across1, across2)), kind(horizontal - extend_across)
-                )
+                down[j, lane] = max(kind(value - by_state(state, downs)), kind(vertical - extend_down))
+                across[lane] = max(kind(value - by_state(state, alongs)), kind(horizontal - extend_across))
                 top[lane] = max(top[lane], value)
         for lane in range(lanes):
             diagonal[lane] = running[0, i, lane]

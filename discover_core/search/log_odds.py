@@ -11,14 +11,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from discover_core.alphabet import UNKNOWN, blosum62, encode
 from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, QueryFeatures, probabilities
 from discover_core.features.template import TemplateFeatures
 from discover_core.geometry import Array
 from discover_core.kernels import mean_field, superpose
-from discover_core.kernels.align import likeliest_pairs, likeliness, local_alignment
+from discover_core.kernels.align import likeliness, local_alignment, worthiest_pairs
 from discover_core.kernels.pairs import Contacts, bins_below, contacts
 from discover_core.kernels.posterior import posterior
 from discover_core.records import Chain
@@ -32,7 +31,7 @@ DOUBT = 0.1
 DISTANCE_WEIGHT, ORIENTATION_WEIGHT = 0.035, 0.015
 LEAST_SEPARATION = 3
 _RESIDUE_WEIGHT, _SHIFT = 0.8, 0.3
-_LEAST_ANCHOR, _DAMPING = 0.04, 0.3
+_DAMPING = 0.3
 _PER_NAT = 16
 
 
@@ -73,12 +72,10 @@ class LogOdds:
         self.scorer = Scorer.of(replace(features, scan_shift=0.0), ScanSettings(neighbourhood=settings.neighbourhood))
         self.letters = encode(features.sequence)
         self.blosum = blosum62()[self.letters].astype(np.float32)
-        weights = DISTANCE_WEIGHT * settings.distance, ORIENTATION_WEIGHT * settings.orientation
-        self.unit = np.float32(max(*weights, 1e-9) / _PER_NAT)
-        self.tables, self.offsets, self.far = self._tables(*(float(weight / self.unit) for weight in weights))
+        self.tables = self._tables(DISTANCE_WEIGHT * settings.distance, ORIENTATION_WEIGHT * settings.orientation)
 
-    def _tables(self, by_distance: float, by_angle: float) -> tuple[Array, Array, Array]:
-        """`mean_field.field`'s tables, relative to the last distance bin, and that bin's own (L, L) scores."""
+    def _tables(self, by_distance: float, by_angle: float) -> mean_field.Tables:
+        unit = max(by_distance, by_angle, 1e-9) / _PER_NAT
         pairs, length, near = self.features.pairs, len(self.features), bins_below(REACH)
         offsets = np.cumsum([0, near, *(part.stop - part.start for part in (OMEGAS, THETAS, PHIS, THETAS, PHIS))])
         tables = np.zeros((length, offsets[-1], -(-length // mean_field.ROW_STEP) * mean_field.ROW_STEP), np.int8)
@@ -90,7 +87,7 @@ class LogOdds:
             return np.concatenate([last, values[:, :near], values[:, OMEGAS.start :], back[:, THETAS.start :]], axis=1)
 
         expected = (1 - DOUBT) / gather(background, background[::-1])
-        weights = np.where(np.arange(expected.shape[1]) <= near, by_distance, by_angle).astype(np.float32)
+        weights = np.where(np.arange(expected.shape[1]) <= near, by_distance / unit, by_angle / unit).astype(np.float32)
         for k in range(length):
             apart = np.arange(length) - k
             predicted = gather(probabilities(pairs[k]), probabilities(pairs[:, k]))
@@ -98,37 +95,34 @@ class LogOdds:
             scores[np.abs(apart) < LEAST_SEPARATION] = 0
             scores[:, 1 : near + 1] -= scores[:, :1]
             far[k], tables[k, :, :length] = scores[:, 0], np.rint(scores[:, 1:]).clip(-127, 127).T
-        return tables, offsets[:-1], far
-
-    def geometry(self, neighbours: Contacts, anchors: Array, weights: Array) -> Array:
-        """(query, template): each pair's weighted log-odds with the anchors."""
-        near = mean_field.field(self.tables, self.offsets, bins_below(ORIENTED), neighbours, anchors, weights)
-        aligned = np.bincount(anchors[:, 0], weights, len(self.far)).astype(np.float32)
-        return np.multiply((near[:, : len(self.far)] + aligned @ self.far).T, self.unit, order="C")
+        return mean_field.Tables(tables, far, offsets[:-1], bins_below(ORIENTED), unit)
 
     def posterior(self, chain: Chain, features: TemplateFeatures) -> Posterior:
         """Iterate from the residue scores alone."""
         letters, states, extend = encode(chain.sequence), features.states, self.features.extend
-        residue_scores, blosum = self.scorer.matrix(features, letters), self.blosum[:, letters]
-        closeness, neighbours = _closeness(self.letters, letters, blosum), contacts(chain.backbone, REACH)
-        base = _RESIDUE_WEIGHT * residue_scores + _SHIFT + closeness * blosum
+        residue_scores, blosum = self.scorer.matrix(features, letters), self.blosum.take(letters, axis=1)
+        closeness, neighbours = _closeness(self.letters, letters, blosum), contacts(chain.backbone, REACH, 1, ORIENTED)
+        base = _RESIDUE_WEIGHT * residue_scores
+        if closeness:
+            base += closeness * blosum
         opening, extend = (1 + closeness) * self.features.opening, extend + closeness / 2
-        first_total, probability, _ = posterior(base - _SHIFT, states, opening, extend)
+        first_total, probability, _ = posterior(base, states, opening, extend)
         log_total, geometry = first_total, np.zeros_like(base)
+        base += _SHIFT
         for done in range(self.settings.iterations if self.settings.uses_geometry else 0):
-            latest = self.geometry(neighbours, *mean_field.anchors_of(probability, _LEAST_ANCHOR))
-            geometry = latest + _DAMPING * (geometry - latest) if done else latest
+            mean_field.update(geometry, _DAMPING if done else 0.0, probability, self.tables, neighbours)
             log_total, probability, _ = posterior(base + geometry, states, opening, extend)
         return Posterior(probability, residue_scores, geometry, (first_total, log_total), neighbours, closeness)
 
     def decode(self, chain: Chain, result: Posterior) -> tuple[float, Array]:
         """The log partition function, and the alignment of the pairs that are likely or that lie near the sketch."""
-        pairs, pull = likeliest_pairs(result.probability), 2 * self.settings.superposition * (1 - result.closeness)
+        worth = likeliness(result.probability)
+        pairs, pull = worthiest_pairs(worth), 2 * self.settings.superposition * (1 - result.closeness)
         if pull > 0 and len(pairs) >= 3:
             trace, scale = chain.trace.astype(float), max(superpose.tm_scale(len(pairs)), 2.5)
             moving, fixed = trace[pairs[:, 1]], self.sketch[pairs[:, 0]]
             squares = superpose.search(moving, fixed, scale, False)[2]
             rotation, shift = superpose.superpose(moving, fixed, (1 + squares / scale**2) ** -2)
-            near = 1 / (1 + cdist(self.sketch, trace @ rotation + shift, "sqeuclidean") / scale**2)
-            pairs = local_alignment(likeliness(result.probability) + pull * (near - 0.05), 0.2, 0)[1]
+            superpose.add_nearness(worth, self.sketch / scale, (trace @ rotation + shift) / scale, pull, 0.05)
+            pairs = local_alignment(worth, 0.2, 0)[1]
         return result.log_totals[1], pairs

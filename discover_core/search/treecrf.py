@@ -14,7 +14,7 @@ from discover_core.features.query import QueryFeatures
 from discover_core.features.template import TemplateFeatures
 from discover_core.geometry import Array
 from discover_core.kernels import tree
-from discover_core.kernels.align import Gaps, as_pairs, best_alignment, likeliest_pairs
+from discover_core.kernels.align import Gaps, as_pairs, best_alignment, likeliness, worthiest_pairs
 from discover_core.kernels.posterior import posterior
 from discover_core.records import Chain
 from discover_core.settings import Settings
@@ -173,5 +173,5 @@ class TreeCrf:
         """The log partition function, the pairs, and their probabilities."""
         lattice = self.lattice(chain, features)
         log_total, probability = lattice.sums()[:2]
-        pairs = lattice.best()[1] if self.settings.decoding == "viterbi" else likeliest_pairs(probability)
+        pairs = lattice.best()[1] if self.settings.decoding == "viterbi" else worthiest_pairs(likeliness(probability))
         return log_total, pairs, probability[tuple(pairs.T)].clip(0, 1)

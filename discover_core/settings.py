@@ -15,7 +15,7 @@ class ScanSettings:
     vectors: str = "learned"
     neighbourhood: bool = False
     shortlist: int = 200
-    prefilter: float = 0.08
+    prefilter: float = 0.04
     """The share of a large library that passes the prefilter, which needs learned vectors."""
     profile: float = 1.0
     secondary: float = 0.66

@@ -158,9 +158,9 @@ def test_rough_scores_are_stage_1_on_pooled_residues(large):
         for at in range(0, 30, 7):
             template, groups = large.features_of(at), large.lengths[at] // 4
             vectors = np.floor(template.vectors[: 4 * groups].reshape(groups, 4, -1).mean(axis=1) + 0.5).astype("i1")
-            pooled = template._replace(vectors=vectors, traits=template.traits[2 : 4 * groups : 4].copy())
-            matrix = scorer.matrix(pooled, np.full(groups, 20, np.uint8))
-            plain = best_alignment(matrix, pooled.states, scorer.gaps, local=True)[0]
+            states = template.states[2 : 4 * groups : 4].copy()
+            matrix = scorer.unit * (scorer.vectors @ np.hstack([vectors, 64 * np.eye(4)[states]]).T)
+            plain = best_alignment(matrix, states, scorer.gaps, local=True)[0]
             assert scores[at] * scorer.unit == pytest.approx(plain, abs=0.05)
 
 

@@ -15,15 +15,25 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def _has_avx512(extension: str) -> bool:
+    """ATEN_CPU_CAPABILITY can hold torch to less than the processor has."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu.get_capabilities()[f"avx512_{extension}"]
+
+
 def fast_dtype() -> torch.dtype:
     """bfloat16 on processors that have it (it is slow on the rest), otherwise float32."""
-    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+    return torch.bfloat16 if _has_avx512("bf16") else torch.float32
 
 
 @cache
 def has_fast_integers() -> bool:
     """Whether torch multiplies int8 matrices with vector instructions on this processor."""
-    return bool(torch.cpu.get_capabilities().get("avx512_vnni"))
+    return _has_avx512("vnni")
+
+
+def largest_weight() -> int:
+    """How far integer weights may go, or 0 if they are slow. Without VNNI, pairs of products must fit 16 bits."""
+    return 127 if has_fast_integers() else 63 if torch.backends.cpu.get_cpu_capability().startswith("AVX") else 0
 
 
 def integer_product(left: Array, right: Array) -> Array:

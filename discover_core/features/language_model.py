@@ -16,12 +16,14 @@ from torch.nn import functional
 
 from discover_core.errors import DiscoverError
 from discover_core.features.catalogue import locate
-from discover_core.features.hardware import best_device, fast_dtype, has_fast_integers
+from discover_core.features.hardware import best_device, fast_dtype, largest_weight
+from discover_core.kernels.rounding import to_bytes
 
 ATTENTION_HEADS = 64
 """How many maps are kept: those that ESM-2's own contact head weighs most."""
 
 _TOKEN_DROPOUT_SCALE = 1 - 0.15 * 0.8
+_CACHED_CELLS = 250_000
 
 
 @dataclass(frozen=True)
@@ -38,18 +40,15 @@ def _float_layer(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
     return lambda x: functional.linear(x, weight, bias)
 
 
-def _quantise(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row as int8, and its scale."""
-    scale = torch.maximum(x.amax(1, keepdim=True), -x.amin(1, keepdim=True)).clamp_(min=1e-12) / 127
-    return (x / scale).round_().to(torch.int8), scale
-
-
 def _integer_layer(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-    packed, weight_scale = _quantise(weight)
+    rounded, steps = to_bytes(weight.numpy(), largest_weight(), 0)
+    packed = torch.ops.onednn.qlinear_prepack(torch.from_numpy(rounded).view(torch.int8), None)
+    weights = packed, torch.from_numpy(steps[:, 0]), torch.zeros(len(steps), dtype=torch.int64)
 
     def apply(x: Tensor) -> Tensor:
-        rows, scale = _quantise(x)
-        return torch.addcmul(bias, torch._int_mm(rows, packed.T).float().mul_(scale), weight_scale.T)
+        rows, scale = map(torch.from_numpy, to_bytes(x.numpy(), 127, 128))
+        sums = torch.ops.onednn.qlinear_pointwise(rows, 1.0, 128, *weights, None, 1.0, 0, torch.float32, "none", [], "")
+        return torch.addcmul(bias, sums, scale, out=sums)
 
     return apply
 
@@ -62,7 +61,7 @@ class LanguageModel:
         self.device = best_device()
         exact = exact or self.device.type != "cpu"
         self.dtype = torch.float32 if exact else fast_dtype()
-        integers = not exact and has_fast_integers()
+        integers = not exact and largest_weight() > 0
         try:
             self._load(name, _integer_layer if integers else _float_layer)
         except (OSError, KeyError, ValueError, SafetensorError) as error:
@@ -76,7 +75,7 @@ class LanguageModel:
 
             def read(*names: str) -> tuple[Tensor, Tensor]:
                 weight, bias = ([file.get_tensor(f"esm.{n}.{kind}") for n in names] for kind in ("weight", "bias"))
-                return torch.cat(weight).float(), torch.cat(bias).float()
+                return (torch.cat(weight) if len(names) > 1 else weight[0]).float(), torch.cat(bias).float()
 
             self.words = file.get_tensor("esm.embeddings.word_embeddings.weight") * _TOKEN_DROPOUT_SCALE
             self.final_norm = read("encoder.emb_layer_norm_after")
@@ -104,17 +103,19 @@ class LanguageModel:
         frequencies = 10000.0 ** (-torch.arange(0, head_width, 2, device=self.device) / head_width)
         angles = torch.arange(size, device=self.device)[:, None] * frequencies
         cos, sin = angles.cos().repeat(1, 2), torch.cat([-angles.sin(), angles.sin()], 1)
-        maps, states = [], []
+        maps, states, at_once = [], [], max(_CACHED_CELLS // size**2, 1)
         for n, (norm1, project, merge, norm2, expand, contract) in enumerate(self.layers):
             parts = project(functional.layer_norm(x, (self.width,), *norm1))
             parts = parts.view(size, 3, self.heads, head_width).permute(1, 2, 0, 3)
-            query, key = torch.addcmul(parts[:2] * cos, parts[:2].roll(head_width // 2, -1), sin)
+            query, key = parts[:2].roll(head_width // 2, -1).mul_(sin).addcmul_(parts[:2], cos)
+            query *= head_width**-0.5
             for head in self.kept[self.kept // self.heads == n] % self.heads:
-                weights = (query[head] * head_width**-0.5 @ key[head].T).softmax(-1)[1:-1, 1:-1]
+                weights = (query[head] @ key[head].T).softmax(-1)[1:-1, 1:-1]
                 maps.append(weights.sqrt().sqrt_().mul_(255).round_().to(torch.uint8))
-            query, key, value = (part[None].to(self.dtype) for part in (query, key, parts[2]))
-            mixed = functional.scaled_dot_product_attention(query, key, value)
-            x = merge(mixed[0].transpose(0, 1).reshape(size, self.width).float()).add_(x)
+            # A few heads at a time stay in cache, which on a CPU is twice as fast as torch's fused attention.
+            groups = (part.to(self.dtype).contiguous().split(at_once) for part in (query, key, parts[2]))
+            mixed = torch.cat([(q @ k.mT).softmax(-1) @ v for q, k, v in zip(*groups, strict=True)])
+            x = merge(mixed.transpose(0, 1).reshape(size, self.width).float()).add_(x)
             x = contract(functional.gelu(expand(functional.layer_norm(x, (self.width,), *norm2)))).add_(x)
             if n + 1 == len(self.layers) * 3 // 4:
                 states.append(functional.layer_norm(x, (self.width,)))

@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from discover_core.features.language_model import ATTENTION_HEADS
 from discover_core.kernels.pairs import ANGLE_BINS, DISTANCE_BINS, EDGE_FEATURES
+from discover_core.kernels.scan import VECTOR_SIZE
 
-VECTOR_SIZE = 64
 NEIGHBOURS = 16
 NODE_FEATURES = 41
 TORSION_BINS = 24

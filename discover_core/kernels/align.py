@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from discover_core.geometry import Array
-from discover_core.kernels.options import inline, kernel
+from discover_core.kernels.options import Real, inline, kernel
 
 Number = TypeVar("Number")
 
@@ -67,7 +67,7 @@ def by_state(state: int, values: tuple[Number, Number, Number]) -> Number:
 
 @inline
 def _cell(
-    paired: float, vertical: float, horizontal: float, floor: float, opening: tuple[float, float], extend: float
+    paired: float, vertical: float, horizontal: float, floor: Real, opening: tuple[float, float], extend: float
 ) -> tuple[float, float, float, int]:
     """A cell's value, the two gaps that leave it, and its move."""
     gapped = max(vertical, horizontal)
@@ -101,8 +101,8 @@ def _trace_back(moves: Array, i: int, j: int, partners: Array) -> None:
 
 @kernel
 def _align_rows(
-    scores: Array, states: Array, skip_query: Array, skip_template: Array, extend: float, local: bool
-) -> tuple[float, Array]:
+    scores: Array, states: Array, skip_query: Array, skip_template: Array, extend: Real, local: bool
+) -> tuple[Real, Array]:
     """One lane of `align_lanes`, vectorised along the rows. The gaps along a row are settled first."""
     rows, columns = scores.shape
     floor, moves = np.float32(0) if local else _NEVER, np.empty((rows, columns), np.uint8)
@@ -124,7 +124,7 @@ def _align_rows(
             opening = by_state(states[j], downs), by_state(states[j], alongs)
             value, down[j], _, moves[i, j] = _cell(above[j] + scores[i, j], down[j], across[j], floor, opening, extend)
             here[j + 1] = value
-            better |= value > best
+            better |= bool(value > best)
         if better:
             for j in range(0 if local or i == rows - 1 else columns - 1, columns):
                 if here[j + 1] > best:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from discover_core.geometry import Array
-from discover_core.kernels.options import inline, kernel
+from discover_core.kernels.options import Real, inline, kernel
 from discover_core.kernels.pairs import DISTANCE, OMEGA, PHI, PHI_BACK, THETA, THETA_BACK, Contacts
 
 ROW_STEP = 32
@@ -49,7 +49,7 @@ def _add_anchor(field: Array, sides: Array, tables: Tables, template: Contacts, 
 
 
 @inline
-def _blend(row: Array, kept: float, field: Array, far: float, scale: float) -> None:
+def _blend(row: Array, kept: Real, field: Array, far: Real, scale: Real) -> None:
     for j in range(len(row)):
         row[j] = kept * row[j] + scale * (field[j] + far)
 

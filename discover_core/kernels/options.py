@@ -7,13 +7,15 @@ kernel never calls another: the callee would exist in two differently rounded bu
 import logging
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 from numba.core import event
 
 log = logging.getLogger(__name__)
 
+Real: TypeAlias = Any
+"""A float of either width. Kernels pass float32 where they must not be widened."""
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Not "nnan" or "ninf": kernels use NaN and infinity as sentinels.

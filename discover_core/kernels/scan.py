@@ -8,8 +8,10 @@ import numpy as np
 
 from discover_core.geometry import Array
 from discover_core.kernels.align import by_state
-from discover_core.kernels.options import kernel
+from discover_core.kernels.options import inline, kernel
 
+VECTOR_SIZE = 64
+"""Of a learned vector."""
 PADDING = 3
 """The state of a column past a template's end."""
 ONE = 64
@@ -28,38 +30,44 @@ def gather(dense: Array, letters: Array, traits: Array, starts: Array, lengths: 
     width, columns, lanes = dense.shape[1], lengths.max() + 2, len(starts)
     vectors = np.zeros((columns, lanes, width + ONE_HOT_SIZE), np.int8)
     laid = np.full((4, columns, lanes), PADDING, np.uint8)
-    words, source = vectors.view(np.int64), dense.view(np.int64)
+    words = vectors.view(np.int64)
     for lane in range(lanes):
-        for j in range(lengths[lane]):
-            at = starts[lane] + j
+        rows = slice(starts[lane], starts[lane] + lengths[lane])
+        source, own = dense[rows].view(np.int64), traits[rows]
+        for j, letter in enumerate(letters[rows]):
             for k in range(width // 8):
-                words[j + 1, lane, k] = source[at, k]
-            if letters[at] < 20:
-                vectors[j + 1, lane, width + letters[at]] = ONE
-            vectors[j + 1, lane, width + 20 + traits[at, 0]] = ONE
+                words[j + 1, lane, k] = source[j, k]
+            if letter < 20:
+                vectors[j + 1, lane, width + letter] = ONE
+            vectors[j + 1, lane, width + 20 + own[j, 0]] = ONE
             for k in range(4):
-                laid[k, j + 1, lane] = traits[at, k]
+                laid[k, j + 1, lane] = own[j, k]
     return vectors, laid
 
 
 POOLED = 4
 """The prefilter takes this many residues as one."""
+STATES_SIZE = 4
+"""The end of a one-hot code, which is all that pooled vectors have of it."""
 
 
 @kernel
 def gather_pooled(dense: Array, traits: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
-    """As `gather`, with each POOLED residues' mean vector and no letters. `lengths` count whole groups."""
-    width, columns, lanes = dense.shape[1], lengths.max() + 2, len(starts)
-    vectors = np.zeros((columns, lanes, width + ONE_HOT_SIZE), np.int8)
-    laid = np.full((4, columns, lanes), PADDING, np.uint8)
+    """As `gather`, with each POOLED residues' mean learned vector, and a state alone. `lengths` count whole groups."""
+    columns, lanes = lengths.max() + 2, len(starts)
+    vectors = np.zeros((columns, lanes, VECTOR_SIZE + STATES_SIZE), np.int8)
+    laid = np.full((1, columns, lanes), PADDING, np.uint8)
+    source, target, width = dense.ravel(), vectors.ravel(), np.uint64(VECTOR_SIZE)
     for lane in range(lanes):
         for j in range(lengths[lane]):
-            at = starts[lane] + POOLED * j
-            a, b, c, d, mean = dense[at], dense[at + 1], dense[at + 2], dense[at + 3], vectors[j + 1, lane]
-            for k in range(len(a)):
-                mean[k] = np.int16(a[k] + b[k] + c[k] + d[k] + 2) >> 2
-            laid[0, j + 1, lane] = traits[at + 2, 0]
-            mean[width + 20 + traits[at + 2, 0]] = ONE
+            laid[0, j + 1, lane] = traits[starts[lane] + POOLED * j + 2, 0]
+        for j in range(lengths[lane]):
+            a = np.uint64((starts[lane] + POOLED * j) * VECTOR_SIZE)
+            b, c, d = a + width, a + width + width, a + width + width + width
+            to = np.uint64(((j + 1) * lanes + lane) * vectors.shape[2])
+            for k in range(width):
+                target[to + k] = np.int16(source[a + k] + source[b + k] + source[c + k] + source[d + k] + 2) >> 2
+            target[to + width + laid[0, j + 1, lane]] = ONE
     return vectors, laid
 
 
@@ -112,26 +120,32 @@ def finish(running: Array) -> Array:
     return np.maximum(running[0].max(axis=0), running[2, 0])
 
 
+@inline
+def _aligned(columns: int, like: Array) -> Array:
+    """Zeros for each lane of so many columns, starting on a cache line."""
+    size = columns * like.shape[2]
+    space = np.zeros(size + 16, like.dtype)
+    return space[(64 - np.int64(space.ctypes.data) % 64) // space.itemsize :][:size]
+
+
 @kernel
-def advance(
-    scores: Array, bits: int, states: Array, opening: Array, extend: Array, local: bool, running: Array
-) -> None:
+def advance(scores: Array, bits: int, states: Array, opening: Array, extend: int, local: bool, running: Array) -> None:
     """Carry the recurrence of `align.best_alignment` over some more columns, without traceback.
 
-    scores: (query, columns, lanes), to be shifted left by `bits`. states: (columns, lanes).
-    opening: (2, query, 3) and extend: (2,), for skipping query residues and template residues.
+    scores: (query, columns, lanes). states: (columns, lanes). opening: (query, 3).
+    With `bits`, all sums are shifted left by so many, and each template residue in a gap takes one off.
     running: the last column's values, the gaps that leave it, and in running[2, 0] the best so far.
     """
     rows, columns, lanes = scores.shape
     kind = running.dtype.type
     never = kind(np.iinfo(running.dtype).min // 2)
     floor, shift = kind(0) if local else never, kind(bits & 31)
-    extend_down, extend_across = extend[0], extend[1]
-    above, down = np.zeros((columns, lanes), running.dtype), np.full((columns, lanes), never, running.dtype)
-    across, diagonal, top = np.empty(lanes, running.dtype), np.zeros(lanes, running.dtype), running[2, 0].copy()
+    extension, tally = kind(extend << shift), kind(bits > 0)
+    above, down = _aligned(columns, running).reshape(columns, lanes), _aligned(columns, running).reshape(columns, lanes)
+    across, diagonal, top = _aligned(1, running), _aligned(1, running), _aligned(1, running)
+    down[:], top[:] = never, running[2, 0]
     for i in range(rows):
-        downs = opening[0, i, 0], opening[0, i, 1], opening[0, i, 2]
-        alongs = opening[1, i, 0], opening[1, i, 1], opening[1, i, 2]
+        costs = kind(opening[i, 0] << shift), kind(opening[i, 1] << shift), kind(opening[i, 2] << shift)
         for lane in range(lanes):
             across[lane] = running[1, i, lane]
         for j in range(columns):
@@ -141,8 +155,9 @@ def advance(
                 value = max(max(paired, floor), max(vertical, horizontal))
                 diagonal[lane] = above[j, lane]
                 above[j, lane] = value
-                down[j, lane] = max(kind(value - by_state(state, downs)), kind(vertical - extend_down))
-                across[lane] = max(kind(value - by_state(state, alongs)), kind(horizontal - extend_across))
+                opened = kind(value - by_state(state, costs))
+                down[j, lane] = max(opened, kind(vertical - extension))
+                across[lane] = max(opened, kind(horizontal - extension)) - tally
                 top[lane] = max(top[lane], value)
         for lane in range(lanes):
             diagonal[lane] = running[0, i, lane]

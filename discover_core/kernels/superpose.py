@@ -3,7 +3,7 @@
 import numpy as np
 
 from discover_core.geometry import Array
-from discover_core.kernels.options import inline, kernel
+from discover_core.kernels.options import Real, inline, kernel
 from discover_core.kernels.vectors import Vector, dot
 
 GDT_CUTOFFS = (1.0, 2.0, 4.0, 8.0)
@@ -102,7 +102,7 @@ def _count_under(values: Array, limit: float) -> int:
 
 
 @inline
-def _add_row(row: Array, point: Vector, others: Array, weight: float, least: float) -> None:
+def _add_row(row: Array, point: Vector, others: Array, weight: Real, least: Real) -> None:
     for j in range(len(row)):
         x, y, z = others[0, j] - point[0], others[1, j] - point[1], others[2, j] - point[2]
         row[j] += weight / (np.float32(1) + x * x + y * y + z * z) - least

@@ -10,7 +10,7 @@ from discover_core.kernels import scan
 from discover_core.work import in_threads
 
 LANES = 64
-_CELLS = 200_000
+_CELLS = 300_000
 """Scores are made and used in chunks of about this many, which stay in cache."""
 
 Chunks = Iterable[tuple[Array, Array]]
@@ -21,7 +21,7 @@ class Recurrence(NamedTuple):
     """The arguments of `scan.advance` that stay the same for a query. The costs' type is the sums' type."""
 
     opening: Array
-    extend: Array
+    extend: int
     local: bool
     bits: int = 0
 
@@ -49,7 +49,7 @@ def best_scores(
         for own, (opening, extend, local, bits) in zip(
             chunks(laid[0][block], laid[1][block]), recurrences, strict=True
         ):
-            running = scan.start(opening.shape[1], lanes, opening.dtype.type)
+            running = scan.start(len(opening), lanes, opening.dtype.type)
             for scores, states in own:
                 scan.advance(scores, bits, states, opening, extend, local, running)
             best.append(scan.finish(running))

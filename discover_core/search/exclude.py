@@ -38,7 +38,7 @@ def identities(sequence: str, letters: Array, starts: Array, lengths: Array, thr
         for first, last in column_ranges(len(rows), *block.shape):
             yield rows.take(block[first:last], axis=1), block[first:last]
 
-    gaps = Recurrence(np.full((2, len(rows), 3), 11 * _POINT, np.int32), np.full(2, _POINT, np.int32), local=False)
+    gaps = Recurrence(np.full((len(rows), 3), 11 * _POINT, np.int32), _POINT, local=False)
     return best_scores(starts, lengths, lambda *block: [chunks(*block)], [gaps], threads)[0] % _POINT / len(sequence)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from discover_core.features.query import QueryFeatures
 from discover_core.geometry import Array
-from discover_core.kernels.scan import POOLED, gather_pooled
+from discover_core.kernels.scan import ONE_HOT_SIZE, POOLED, STATES_SIZE, gather_pooled
 from discover_core.library.index import Library
 from discover_core.search.blocks import Chunks, best_scores
 from discover_core.search.stage1 import Scorer
@@ -20,6 +20,8 @@ from discover_core.settings import ScanSettings
 LARGE = 15_000
 """The prefilter is for searches of at least this many templates."""
 SECTION = 4096
+_SHORTLISTS = 8
+"""It passes at least so many shortlists of templates, which hold over 98% of the true shortlist."""
 _SAMPLE = 500
 """Behind the prefilter, about so many evenly spaced templates give the Z scores their mean and spread."""
 _POOLED_SHIFT, _POOLED_OPENING, _POOLED_LANES = 0.8, 0.35, 256
@@ -59,7 +61,8 @@ def _pooled(features: QueryFeatures, settings: ScanSettings) -> Scorer:
         "opening": opening * _POOLED_OPENING,
         "scan_shift": features.scan_shift + _POOLED_SHIFT,
     }
-    return Scorer.of(replace(features.part(0, groups), **changes), replace(settings, neighbourhood=False))
+    scorer = Scorer.of(replace(features.part(0, groups), **changes), replace(settings, neighbourhood=False))
+    return replace(scorer, vectors=np.delete(scorer.vectors, slice(-ONE_HOT_SIZE, -STATES_SIZE), axis=1))
 
 
 def rough_scores(
@@ -100,7 +103,10 @@ def scan(
     if is_prefiltered(settings, len(allowed)):
         rough = rough_scores([features], library, templates, settings, threads)[0] if rough is None else rough[inside]
         typical = np.flatnonzero(inside) % max(len(allowed) // _SAMPLE, 1) == 0
-        keep = _survivors(templates, rough, max(settings.prefilter, 6 * settings.shortlist / len(allowed))) | typical
+        keep = (
+            _survivors(templates, rough, max(settings.prefilter, _SHORTLISTS * settings.shortlist / len(allowed)))
+            | typical
+        )
         templates, typical = templates[keep], typical[keep]
     scores = Scorer.of(features, settings).scan(library, templates, threads)
     return Scanned(templates, scores, np.array([(scores[typical] ** power).sum() for power in range(3)]))

@@ -101,14 +101,10 @@ class Scorer:
 
     def recurrence(self) -> Recurrence:
         """The gap costs in the scores' unit."""
-        opening = np.rint(np.stack(self.gaps[:2]) / self.unit).astype(np.int32 if self.learned else np.int64)
-        extend = np.full(2, round(self.gaps.extend / self.unit), opening.dtype)
-        bits = 0 if self.learned else _TALLY_BITS
-        if bits:
-            opening, extend = opening << bits, extend << bits
-            opening[1] += 1
-            extend[1] += 1
-        return Recurrence(opening, extend, self.learned, bits)
+        opening = np.rint(self.gaps.skip_query / self.unit).astype(np.int32 if self.learned else np.int64, order="C")
+        return Recurrence(
+            opening, round(self.gaps.extend / self.unit), self.learned, 0 if self.learned else _TALLY_BITS
+        )
 
     def scan(self, library: Library, templates: Array, threads: int = 1) -> Array:
         """Each template's score: the local score with learned vectors, and Eq 5's S' with Eq 2's."""

@@ -7,6 +7,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from discover_core import DiscoverError
+from discover_core.features import linear
 from discover_core.features.catalogue import HUB_NAMES, Models, locate
 from discover_core.features.language_model import LanguageModel
 from discover_core.features.predict import QueryPredictor, TemplateEncoder
@@ -35,6 +36,17 @@ def test_language_model_equals_transformers():
     maps = torch.cat(expected.attentions, 1)[0, exact.kept.cpu(), 1:-1, 1:-1].permute(1, 2, 0)
     assert (found.attention.cpu() - 255 * maps**0.25).abs().max() < 1
     assert torch.cosine_similarity(quick.states.float(), found.states.float()).min() > 0.95
+
+
+@pytest.mark.parametrize("vnni", sorted({False, linear.has_fast_integers()}))
+def test_integer_layers_equal_float_ones(vnni, monkeypatch):
+    monkeypatch.setattr(linear, "has_fast_integers", lambda: vnni)
+    torch.manual_seed(0)
+    weights, bias, x = [torch.randn(24, 96), torch.randn(8, 96).sign()], torch.randn(32), torch.randn(7, 96)
+    x[0], x[1], x[2] = 0, 1e4 * x[1], weights[1][0]  # The last makes the largest sums that there can be.
+    expected = x @ torch.cat(weights).T
+    error = linear.fast_layer(weights, bias)(x) - bias - expected
+    assert (error.norm(dim=1) <= 0.02 * expected.norm(dim=1) + 1e-6).all()
 
 
 def test_a_folder_is_recognised_by_its_width(tmp_path):

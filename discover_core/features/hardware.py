@@ -31,9 +31,9 @@ def has_fast_integers() -> bool:
     return _has_avx512("vnni")
 
 
-def largest_weight() -> int:
-    """How far integer weights may go, or 0 if they are slow. Without VNNI, pairs of products must fit 16 bits."""
-    return 127 if has_fast_integers() else 63 if torch.backends.cpu.get_cpu_capability().startswith("AVX") else 0
+def has_avx() -> bool:
+    """Whether this is an x86 processor with AVX2 or more."""
+    return torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 def integer_product(left: Array, right: Array) -> Array:

@@ -16,8 +16,8 @@ from torch.nn import functional
 
 from discover_core.errors import DiscoverError
 from discover_core.features.catalogue import locate
-from discover_core.features.hardware import best_device, fast_dtype, largest_weight
-from discover_core.kernels.rounding import to_bytes
+from discover_core.features.hardware import best_device, fast_dtype
+from discover_core.features.linear import Layer, fast_layer, float_layer
 
 ATTENTION_HEADS = 64
 """How many maps are kept: those that ESM-2's own contact head weighs most."""
@@ -36,23 +36,6 @@ class Embedding:
     """(L, L, ATTENTION_HEADS) uint8: 255 times the fourth root of the attention weight."""
 
 
-def _float_layer(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-    return lambda x: functional.linear(x, weight, bias)
-
-
-def _integer_layer(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-    rounded, steps = to_bytes(weight.numpy(), largest_weight(), 0)
-    packed = torch.ops.onednn.qlinear_prepack(torch.from_numpy(rounded).view(torch.int8), None)
-    weights = packed, torch.from_numpy(steps[:, 0]), torch.zeros(len(steps), dtype=torch.int64)
-
-    def apply(x: Tensor) -> Tensor:
-        rows, scale = map(torch.from_numpy, to_bytes(x.numpy(), 127, 128))
-        sums = torch.ops.onednn.qlinear_pointwise(rows, 1.0, 128, *weights, None, 1.0, 0, torch.float32, "none", [], "")
-        return torch.addcmul(bias, sums, scale, out=sums)
-
-    return apply
-
-
 class LanguageModel:
     """A frozen ESM-2 of any size, on the GPU where there is one."""
 
@@ -61,32 +44,34 @@ class LanguageModel:
         self.device = best_device()
         exact = exact or self.device.type != "cpu"
         self.dtype = torch.float32 if exact else fast_dtype()
-        integers = not exact and largest_weight() > 0
         try:
-            self._load(name, _integer_layer if integers else _float_layer)
+            self._load(name, float_layer if exact else fast_layer)
         except (OSError, KeyError, ValueError, SafetensorError) as error:
             raise DiscoverError(f"{name} does not hold an ESM-2 model: {error}") from error
 
-    def _load(self, name: str, make_layer: Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]]) -> None:
+    def _load(self, name: str, make_layer: Callable[[Sequence[Tensor], Tensor], Layer]) -> None:
         config = json.loads(locate(name, "config.json").read_text())
         self.width, self.heads = config["hidden_size"], config["num_attention_heads"]
         self.tokens = {token: i for i, token in enumerate(locate(name, "vocab.txt").read_text().split())}
         with safe_open(locate(name, "model.safetensors"), "pt", device=str(self.device)) as file:
 
-            def read(*names: str) -> tuple[Tensor, Tensor]:
-                weight, bias = ([file.get_tensor(f"esm.{n}.{kind}") for n in names] for kind in ("weight", "bias"))
-                return (torch.cat(weight) if len(names) > 1 else weight[0]).float(), torch.cat(bias).float()
+            def read(name: str) -> tuple[Tensor, Tensor]:
+                return file.get_tensor(f"esm.{name}.weight").float(), file.get_tensor(f"esm.{name}.bias").float()
+
+            def layer(*names: str) -> Layer:
+                weights, biases = zip(*map(read, names), strict=True)
+                return make_layer(weights, torch.cat(biases))
 
             self.words = file.get_tensor("esm.embeddings.word_embeddings.weight") * _TOKEN_DROPOUT_SCALE
             self.final_norm = read("encoder.emb_layer_norm_after")
             self.layers = [
                 (
                     read(f"{at}.attention.LayerNorm"),
-                    make_layer(*read(*(f"{at}.attention.self.{part}" for part in ("query", "key", "value")))),
-                    make_layer(*read(f"{at}.attention.output.dense")),
+                    layer(*(f"{at}.attention.self.{part}" for part in ("query", "key", "value"))),
+                    layer(f"{at}.attention.output.dense"),
                     read(f"{at}.LayerNorm"),
-                    make_layer(*read(f"{at}.intermediate.dense")),
-                    make_layer(*read(f"{at}.output.dense")),
+                    layer(f"{at}.intermediate.dense"),
+                    layer(f"{at}.output.dense"),
                 )
                 for at in (f"encoder.layer.{n}" for n in range(config["num_hidden_layers"]))
             ]

@@ -159,17 +159,18 @@ class Threader:
         return _Begun(query, allowed, [_Window(a, self.features(query.sequence[a:b], own), own) for a, b, own in parts])
 
     def batches(self, queries: Sequence[Query]) -> list[list[Query]]:
-        """The queries in order, in groups that share one reading of a large library, and that leave no thread idle."""
-        most = min(_BATCH, len(queries) // (2 * self.options.threads))
-        most, groups = max(most, 1) if is_prefiltered(self.settings, len(self.library)) else 1, list[list[Query]]()
+        """The queries in order, in groups that share one reading of a large library.
+
+        Towards the end the groups shrink, so that the threads finish together.
+        """
+        most = _BATCH if is_prefiltered(self.settings, len(self.library)) else 1
+        groups, room, left = list[list[Query]](), 0, sum(len(query.sequence) for query in queries)
         for query in queries:
-            if (
-                not groups
-                or len(groups[-1]) == most
-                or sum(len(q.sequence) for q in [*groups[-1], query]) > _BATCH_RESIDUES
-            ):
+            if not groups or len(groups[-1]) == most or len(query.sequence) > room:
                 groups.append([])
+                room = min(_BATCH_RESIDUES, left // (2 * self.options.threads - 1))
             groups[-1].append(query)
+            room, left = room - len(query.sequence), left - len(query.sequence)
         return groups
 
     def thread(

@@ -9,6 +9,7 @@ dependencies:
   - filelock=4.2.0
   - gemmi=0.7.5
   - huggingface_hub=1.32.0
+  - loky=3.5.6
   - matplotlib-base=3.11.2
   - numba=0.68.0
   - numpy=2.4.6

@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from datetime import date
 
@@ -9,12 +11,13 @@ from safetensors.numpy import load_file, save_file
 
 from discover_core import DiscoverError, Options, add_to_library, build_library
 from discover_core.features.catalogue import SHIPPED_WEIGHTS, Models
-from discover_core.library import build, store
+from discover_core.library import build, index, sources, store
 from discover_core.library.index import Library, cache_folder
 from discover_core.library.starter import ARCHIVE
 from discover_core.library.store import Structures
 from discover_core.records import Query
 from discover_core.search.exclude import Excluder
+from discover_core.work import in_processes
 
 
 def same_features(first, second):
@@ -71,6 +74,34 @@ def test_adding_equals_building_at_once_and_needs_no_sources(structures, library
     assert report.added == 20
     assert "has this id already" in report.skipped[0]
     assert same_features(Library(tmp_path / "lib", Models()), Library(library, Models()))
+
+
+def test_processes_build_the_same_library(structures, library, tmp_path, monkeypatch):
+    for module in (index, sources):
+        monkeypatch.setattr(module, "_WORTH_A_PROCESS", 1)
+    (tmp_path / "broken.pdb").write_text("not a structure")
+    report = build_library([structures, tmp_path / "broken.pdb"], tmp_path / "lib", Options(threads=2))
+    assert report.skipped == [f"{tmp_path}/broken.pdb: no protein chain found"]
+    built, expected = Library(tmp_path / "lib", Models()), Library(library, Models())
+    assert built.fingerprint == expected.fingerprint
+    assert same_features(built, expected)
+
+
+def test_a_worker_that_dies_is_an_error():
+    with pytest.raises(OSError, match="a worker process died"):
+        list(in_processes(lambda _: os._exit(1), range(4), 2, 1))
+
+
+def test_workers_end_with_a_parent_that_is_killed():
+    script = """
+import os
+from discover_core.work import in_processes
+
+for _ in in_processes(lambda _: [bytes(10**6)], range(99), 2, 1):
+    os.kill(os.getpid(), 9)
+"""
+    # The output's pipe stays open for as long as any worker lives.
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30, check=False).returncode == -9
 
 
 def test_unreadable_files_are_counted_and_named(discover, structures, tmp_path):

@@ -60,12 +60,13 @@ class _MessageBlock(nn.Module):
         self.ends, self.edge = nn.Linear(width, 2 * hidden), nn.Linear(64, hidden, bias=False)
         self.merge = _zero(nn.Linear(hidden, width))
 
-    def forward(self, x: Tensor, nearest: Tensor, edges: Tensor) -> Tensor:
-        own, other = self.ends(_norm(x)).chunk(2, 1)
-        messages = (
-            self.edge(edges).add_(other.index_select(0, nearest.flatten()).view(*nearest.shape, -1)).add_(own[:, None])
-        )
-        return x + self.merge(messages.relu_().sum(1) * (4 / NEIGHBOURS))
+    def forward(self, x: Tensor, ends: Tensor, edges: Tensor) -> Tensor:
+        """`ends` holds, for each edge, twice its residue's index and one more than twice its neighbour's."""
+        # torch sums bfloat16 rows three times as fast in bags as with `add` or `sum`.
+        halves = self.ends(_norm(x)).view(2 * len(x), -1)
+        messages = torch.addmm(functional.embedding_bag(ends, halves, mode="sum"), edges, self.edge.weight.T)
+        sums = functional.embedding_bag(torch.arange(len(ends)).view(len(x), -1), messages.relu_(), mode="sum")
+        return x + self.merge(sums * (4 / NEIGHBOURS))
 
 
 class TemplateOutputs(NamedTuple):
@@ -88,9 +89,10 @@ class TemplateNetwork(nn.Module):
         self.output = nn.Linear(width, VECTOR_SIZE + 41)
 
     def forward(self, nodes: Tensor, nearest: Tensor, edges: Tensor, chains: Tensor) -> TemplateOutputs:
-        x, edges = self.input(nodes), self.edges(edges).relu_()
+        x, edges = self.input(nodes), self.edges(edges.flatten(0, 1)).relu_()
+        ends = torch.stack([2 * torch.arange(len(x)).repeat_interleave(NEIGHBOURS), 2 * nearest.flatten() + 1], 1)
         for message, block in zip(self.messages, self.blocks, strict=True):
-            x = block(message(x, nearest, edges), chains)
+            x = block(message(x, ends, edges), chains)
         vector, profile, structure, area = self.output(_norm(x)).float().split([VECTOR_SIZE, 20, 20, 1], 1)
         return TemplateOutputs(functional.normalize(vector, dim=1), profile, structure, area[:, 0].sigmoid())
 

@@ -117,6 +117,28 @@ def _contacts(
     return starts, partners, codes
 
 
+@inline
+def _under(values: Array, limit: float, places: Array) -> int:
+    """Write the places of the values under the limit, and count them."""
+    found = 0
+    for at in range(len(values)):
+        places[found] = at
+        found += values[at] < limit
+    return found
+
+
+@inline
+def _keep_least(values: Array, places: Array, least: Array, their_places: Array) -> None:
+    """Of the values at `places`, as many as fit, in rising order. Counting ranks needs no branches, unlike sorting."""
+    keys = (values.view(np.int32)[places].astype(np.int64) << 32) + places
+    for n in range(len(keys)):
+        rank = 0
+        for other in range(len(keys)):
+            rank += keys[other] < keys[n]
+        if rank < len(least):
+            least[rank], their_places[rank] = values[places[n]], places[n]
+
+
 @kernel
 def neighbour_graph(backbone: Array, beta: Array, positions: Array, count: int) -> tuple[Array, Array, Array]:
     """Each residue's `count` nearest by CB distance, as the template network sees them.
@@ -142,33 +164,28 @@ def neighbour_graph(backbone: Array, beta: Array, positions: Array, count: int) 
     nearest = np.zeros((length, count), np.int64)
     edges = np.zeros((length, count, EDGE_FEATURES), np.float32)
     crowding = np.zeros((length, 6), np.float32)
-    squares, best = np.empty(length, np.float32), np.empty(count, np.float32)
+    squares, best, close = np.empty(length, np.float32), np.empty(count, np.float32), np.empty(length, np.int64)
+    x, y, z = beta[:, 0].copy(), beta[:, 1].copy(), beta[:, 2].copy()
     for a in range(length):
         for b in range(length):
-            squares[b] = (
-                (beta[a, 0] - beta[b, 0]) ** 2 + (beta[a, 1] - beta[b, 1]) ** 2 + (beta[a, 2] - beta[b, 2]) ** 2
-            )
-        squares[a] = best[:] = 19.9**2
-        nearest[a] = a
-        for b in range(length):
-            if squares[b] < 14**2:
-                side = 0.0
-                for c in range(3):
-                    side += (beta[b, c] - beta[a, c]) * (beta[a, c] - backbone[a, 1, c])
-                crowding[a, 3 * (side > 0) + (squares[b] > 8**2) + (squares[b] > 11**2)] += 1
-            if squares[b] < best[-1]:
-                at = count - 1
-                while at > 0 and best[at - 1] > squares[b]:
-                    best[at], nearest[a, at] = best[at - 1], nearest[a, at - 1]
-                    at -= 1
-                best[at], nearest[a, at] = squares[b], b
+            squares[b] = (x[a] - x[b]) ** 2 + (y[a] - y[b]) ** 2 + (z[a] - z[b]) ** 2
+        squares[a], nearest[a] = np.inf, a
+        found = _under(squares, 14**2, close)
+        arm = (x[a] - backbone[a, 1, 0], y[a] - backbone[a, 1, 1], z[a] - backbone[a, 1, 2])
+        for n in range(found):
+            b = close[n]
+            side = dot((x[b] - x[a], y[b] - y[a], z[b] - z[a]), arm) > 0
+            crowding[a, 3 * side + (squares[b] > 8**2) + (squares[b] > 11**2)] += 1
+        if found < count:
+            found = _under(squares, 19.9**2, close)
+        _keep_least(squares, close[:found], best, nearest[a])
         for at in range(count):
             b = nearest[a, at]
             if b == a:
                 break
-            edge = edges[a, at]
+            edge, tenth = edges[a, at], int(10 * math.sqrt(best[at]))
             for k in range(10):
-                edge[k] = radial[int(10 * math.sqrt(best[at])), k]
+                edge[k] = radial[tenth, k]
             offset = _between(backbone, a, 1, b, 1)
             for k in range(3):
                 for c in range(3):

@@ -9,12 +9,11 @@ from pathlib import Path
 from discover_core.errors import DiscoverError
 from discover_core.features.catalogue import Models
 from discover_core.formats.files import is_taken, plain_stem, staged
-from discover_core.formats.structure import parse_chains
 from discover_core.library import download
 from discover_core.library.annotations import Annotations
 from discover_core.library.columns import Columns
 from discover_core.library.index import Library, locked
-from discover_core.library.sources import contents, find_structures
+from discover_core.library.sources import find_structures, read_structures
 from discover_core.library.store import FORMAT, Structures, pack, refusal
 from discover_core.records import Chain
 
@@ -40,13 +39,16 @@ class BuildReport:
 
 
 def _usable_chains(
-    files: list[Path], taken: set[str], annotate: Annotations, report: BuildReport, wanted: Wanted | None = None
+    files: list[Path],
+    threads: int,
+    taken: set[str],
+    annotate: Annotations,
+    report: BuildReport,
+    wanted: Wanted | None = None,
 ) -> Iterator[Chain]:
-    for file, read in contents(files):
-        try:
-            chains = parse_chains(read(), file)
-        except DiscoverError as error:
-            report.skip(str(error))
+    for file, chains in read_structures(files, threads):
+        if isinstance(chains, str):
+            report.skip(chains)
             continue
         if wanted and "" not in (chain_ids := wanted[plain_stem(file)]):
             chains = [chain for chain in chains if chain.chain_id in chain_ids]
@@ -83,7 +85,7 @@ def write_library(
 def build(sources: Sequence[Path], folder: Path, annotate: Annotations, models: Models, threads: int) -> BuildReport:
     """Make a library from structure files."""
     report = BuildReport()
-    chains = _usable_chains(find_structures(sources), set(), annotate, report)
+    chains = _usable_chains(find_structures(sources), threads, set(), annotate, report)
     write_library(chains, folder, models, threads, report.skipped)
     return report
 
@@ -104,7 +106,7 @@ def from_download(name: str, folder: Path, models: Models, threads: int) -> Buil
         else:
             archive, labels = download.fetch_collection(name.lower(), waiting)
             files = [archive]
-        chains = _usable_chains(files, set(), Annotations(labels), report, wanted)
+        chains = _usable_chains(files, threads, set(), Annotations(labels), report, wanted)
         write_library(chains, folder, models, threads, report.skipped)
     shutil.rmtree(waiting)
     return report
@@ -119,7 +121,7 @@ def add(folder: Path, sources: Sequence[Path], annotate: Annotations, models: Mo
         report.skipped += structures.columns.manifest["skipped"]
         earlier = len(report.skipped)
         structures.columns.append(
-            map(pack, _usable_chains(files, set(structures.names), annotate, report)), skipped=report.skipped
+            map(pack, _usable_chains(files, threads, set(structures.names), annotate, report)), skipped=report.skipped
         )
     Library(folder, models, threads)
     return replace(report, skipped=report.skipped[earlier:])

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -12,9 +13,13 @@ from discover_core.features.catalogue import Models
 from discover_core.features.template import TemplateFeatures
 from discover_core.library.columns import Columns
 from discover_core.library.store import Structures
-from discover_core.work import each
+from discover_core.records import Chain
+from discover_core.work import in_processes, progress
 
 log = logging.getLogger(__name__)
+
+_WORTH_A_PROCESS = 500
+"""Templates. A process takes about two seconds to start."""
 
 
 def cache_folder() -> Path:
@@ -40,18 +45,24 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _extend_index(structures: Structures, folder: Path, models: Models, threads: int) -> Columns:
+def _encoded(models: Models, chains: list[Chain]) -> list[dict[str, bytes]]:
     from discover_core.features.hardware import serial_libraries
     from discover_core.features.predict import TemplateEncoder
 
-    with locked(folder), serial_libraries():
-        index, encoder = Columns(folder), TemplateEncoder(models)
+    with serial_libraries():
+        features = map(TemplateEncoder(models), chains)
+        return [{f"{name}.bin": values.tobytes() for name, values in one._asdict().items()} for one in features]
+
+
+def _extend_index(structures: Structures, folder: Path, models: Models, threads: int) -> Columns:
+    with locked(folder):
+        index = Columns(folder)
         missing = range(len(index), len(structures))
         if len(missing) > 100:
             log.info("Indexing %s templates", f"{len(missing):,}")
-        features = each(lambda template: encoder(structures.chain(template)), missing, threads, "Indexing")
-        rows = ({f"{name}.bin": values.tobytes() for name, values in one._asdict().items()} for one in features)
-        index.append(rows, weights=models.fingerprint("template"))
+        processes = min(threads, len(missing) // _WORTH_A_PROCESS)
+        rows = in_processes(partial(_encoded, models), map(structures.chain, missing), processes, 100)
+        index.append(progress(rows, "Indexing", len(missing)), weights=models.fingerprint("template"))
     return index
 
 

@@ -9,10 +9,16 @@ from pathlib import Path
 
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import files_under, plain_stem, plain_suffix, read_bytes, unzipped
-from discover_core.formats.structure import STRUCTURE_SUFFIXES, is_structure_file
-from discover_core.work import progress
+from discover_core.formats.structure import STRUCTURE_SUFFIXES, is_structure_file, parse_chains
+from discover_core.records import Chain
+from discover_core.work import in_processes, progress
 
 log = logging.getLogger(__name__)
+
+_WORTH_A_PROCESS = 30_000_000
+"""Bytes of structure files."""
+_Content = tuple[Path, Callable[[], bytes]]
+"""A structure file's path, and a function that gives its bytes."""
 
 
 def _is_archive(path: Path) -> bool:
@@ -37,7 +43,7 @@ def find_structures(sources: Sequence[Path]) -> list[Path]:
     return files
 
 
-def _members(archive: Path) -> Iterator[tuple[Path, Callable[[], bytes]]]:
+def _members(archive: Path) -> Iterator[_Content]:
     """Nothing is unpacked to disk. AlphaFold DB's archives hold each model in two formats, and one is enough."""
     seen, others, twins = set(), 0, 0
     try:
@@ -61,7 +67,22 @@ def _members(archive: Path) -> Iterator[tuple[Path, Callable[[], bytes]]]:
     _ignored(archive, twins, "that repeat a structure in another format")
 
 
-def contents(files: Sequence[Path]) -> Iterator[tuple[Path, Callable[[], bytes]]]:
-    """Each structure file's path, and a function that gives its bytes."""
+def _contents(files: Sequence[Path]) -> Iterator[_Content]:
     for file in progress(files, "Reading", len(files)):
         yield from _members(file) if _is_archive(file) else [(file, partial(read_bytes, file))]
+
+
+def _parsed(contents: list[_Content]) -> list[tuple[Path, list[Chain] | str]]:
+    results: list[tuple[Path, list[Chain] | str]] = []
+    for file, read in contents:
+        try:
+            results.append((file, parse_chains(read(), file)))
+        except DiscoverError as error:
+            results.append((file, str(error)))
+    return results
+
+
+def read_structures(files: Sequence[Path], threads: int) -> Iterator[tuple[Path, list[Chain] | str]]:
+    """Each structure file in order, with its chains or with why it cannot be read."""
+    processes = min(threads, sum(file.stat().st_size for file in files if file.exists()) // _WORTH_A_PROCESS)
+    return in_processes(_parsed, _contents(files), processes, 16)

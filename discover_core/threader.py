@@ -24,11 +24,11 @@ from discover_core.options import Options
 from discover_core.records import Alignment, Chain, Hit, Model, Outline, Query, Result
 from discover_core.search import domains, stage1, stage2
 from discover_core.search.exclude import Excluder
-from discover_core.search.shortlist import Shortlist, is_prefiltered, rough_scores, scan, shortlist
+from discover_core.search.shortlist import BATCH, Shortlist, is_prefiltered, rough_scores, scan, shortlist
 
 _FURTHER_SHORTLIST = 30
 """How many templates reach stage 2 for each further domain."""
-_BATCH, _BATCH_RESIDUES = 8, 2000
+_BATCH_RESIDUES = 2000
 
 
 class _Window(NamedTuple):
@@ -163,7 +163,7 @@ class Threader:
 
         Towards the end the groups shrink, so that the threads finish together.
         """
-        most = _BATCH if is_prefiltered(self.settings, len(self.library)) else 1
+        most = BATCH if is_prefiltered(self.settings, len(self.library)) else 1
         groups, room, left = list[list[Query]](), 0, sum(len(query.sequence) for query in queries)
         for query in queries:
             if not groups or len(groups[-1]) == most or len(query.sequence) > room:
@@ -180,16 +180,13 @@ class Threader:
         begun = [self._begin(query, excluder, supplier, threads) for query in queries]
         large = [one for one in begun if isinstance(one, _Begun) and is_prefiltered(self.settings, len(one.allowed))]
         windows = [window.features for one in large for window in one.windows]
-        everything = np.arange(len(self.library) if windows else 0)
-        rough = dict(zip(windows, rough_scores(windows, self.library, everything, self.settings, threads), strict=True))
+        rough = dict(zip(windows, rough_scores(windows, self.library, self.settings, threads), strict=True))
         for one in begun:
             if isinstance(one, Result):
                 yield one
                 continue
             (query, allowed, _), parts = one, []
             for _, features, inputs in one.windows:
-                best = self.shortlist(
-                    features, allowed, threads, rough=rough[features][allowed] if features in rough else None
-                )
+                best = self.shortlist(features, allowed, threads, rough=rough.get(features))
                 parts.append(self.conclude(query, features, self.search(features, best, allowed, threads), inputs))
             yield parts[0] if len(parts) == 1 else self._joined(query, parts, [window.first for window in one.windows])

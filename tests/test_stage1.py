@@ -152,7 +152,7 @@ def large(library, monkeypatch):
 def test_rough_scores_are_stage_1_on_pooled_residues(large):
     random, settings = np.random.default_rng(0), make_settings()
     queries = [synthetic.query(random, length) for length in (5, 43)]
-    rough = shortlisting.rough_scores(queries, large, np.arange(30), settings, threads=2)
+    rough = shortlisting.rough_scores(queries, large, settings, threads=2)
     for query, scores in zip(queries, rough, strict=True):
         scorer = shortlisting._pooled(query, settings)
         for at in range(0, 30, 7):

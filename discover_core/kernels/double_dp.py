@@ -4,8 +4,6 @@
 Eq 6's sums over thresholds already taken: distance bins, then omega, theta and phi.
 """
 
-import math
-
 import numpy as np
 
 from discover_core.geometry import Array
@@ -26,6 +24,7 @@ UNIT = 1000
 """Similarities are kept as whole thousandths, so that taking a vote back leaves no trace."""
 GAUSSIANS = 18
 """Widths y * (1 + (s - 2) ** x): x in 0, 1, 2, and within each, y in 1, 2, 4, 8, 16, 32."""
+_WIDTHS = 2 ** np.arange(6, dtype=np.float32)
 _OMEGA_AT, _THETA_AT, _PHI_AT = (DISTANCE_BINS + sum(ANGLE_BINS[:k]) for k in range(3))
 
 
@@ -50,16 +49,39 @@ def _middles(starts: Array, partners: Array) -> Array:
     return middles
 
 
-@kernel
 def compare_rows(
     starts: Array, partners: Array, tables: Array, weights: Array, template: Contacts, positions: Array
 ) -> Array:
     """(query, template, GAUSSIANS): the best gap-free-of-cost match of each two rows, left and right apart."""
-    rows, columns = len(starts) - 1, len(positions)
+    owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    (own, own_kinds), (other, other_kinds) = (
+        np.unique(np.abs(apart), return_inverse=True)
+        for apart in (partners - owners, positions[template.partners] - positions[template.owners()])
+    )
+    s = np.minimum.outer(own, other)
+    widths = np.stack([np.full_like(s, 2), s - 1, 1 + (s - 2) ** 2], axis=2)
+    z = (np.abs(np.subtract.outer(own, other))[:, :, None] / widths).astype(np.float32)[:, :, :, None] / _WIDTHS
+    gaussians = (np.exp(-0.5 * np.minimum(z, 6) ** 2) * (z <= 6)).reshape(*s.shape, GAUSSIANS)
+    return _compare_rows(starts, partners, tables, template, own_kinds, other_kinds, weights[s], gaussians)
+
+
+@kernel
+def _compare_rows(
+    starts: Array,
+    partners: Array,
+    tables: Array,
+    template: Contacts,
+    own_kinds: Array,
+    other_kinds: Array,
+    weights: Array,
+    gaussians: Array,
+) -> Array:
+    """`weights` and `gaussians` go by the kinds, which number the distinct separations of each side's pairs."""
+    rows, columns = len(starts) - 1, len(template.starts) - 1
     result = np.zeros((rows, columns, GAUSSIANS), np.float32)
     own_middle, middle = _middles(starts, partners), _middles(template.starts, template.partners)
     best = np.empty((np.diff(template.starts).max() + 1, GAUSSIANS), np.float32)
-    diagonal, gaussian = np.empty(GAUSSIANS, np.float32), np.empty(GAUSSIANS, np.float32)
+    diagonal = np.empty(GAUSSIANS, np.float32)
     for i in range(rows):
         for j in range(columns):
             for first, last, begin, end in (
@@ -72,22 +94,15 @@ def compare_rows(
                 for p in range(first, last):
                     diagonal[:] = 0
                     for n in range(begin, end):
-                        own, other = abs(partners[p] - i), abs(positions[template.partners[n]] - positions[j])
-                        s, codes = min(own, other), template.codes[n]
-                        for x, width in enumerate((2, s - 1, 1 + (s - 2) ** 2)):
-                            z = abs(own - other) / width
-                            value = math.exp(-0.5 * (z / 32) ** 2)  # Halving y takes it to the fourth power.
-                            for y in range(5, -1, -1):
-                                value *= z <= 6 * (1 << y) + 1e-9
-                                gaussian[6 * x + y] = value
-                                value = (value * value) ** 2
-                        near = weights[s] * tables[p, codes[DISTANCE]]
-                        turned = np.float32(weights[s] * _angles(tables[p], codes[OMEGA], codes[THETA], codes[PHI]))
+                        own, other, codes = own_kinds[p], other_kinds[n], template.codes[n]
+                        near = weights[own, other] * tables[p, codes[DISTANCE]]
+                        turned = np.float32(
+                            weights[own, other] * _angles(tables[p], codes[OMEGA], codes[THETA], codes[PHI])
+                        )
                         at = n - begin + 1
-                        for g in range(GAUSSIANS):
-                            above = best[at, g]
-                            best[at, g] = max(diagonal[g] + near * gaussian[g] + turned, max(above, best[at - 1, g]))
-                            diagonal[g] = above
+                        for g in range(best.shape[1]):
+                            above, paired = best[at, g], diagonal[g] + near * gaussians[own, other, g] + turned
+                            best[at, g], diagonal[g] = max(paired, max(above, best[at - 1, g])), above
                 for g in range(GAUSSIANS):
                     result[i, j, g] += best[end - begin, g]
     return result

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from time import perf_counter
 
@@ -21,10 +21,11 @@ from discover_core.formats.files import staged, write_text
 from discover_core.formats.results import SUMMARY_COLUMNS
 from discover_core.formats.tables import format_table
 from discover_core.formats.targets import Target
+from discover_core.geometry import Array
 from discover_core.inputs import Inputs
 from discover_core.pipeline.shard import RECORDS, Record, Shard, allowed_by, load, load_hit, store_hit
 from discover_core.report.folder import SUMMARY, folder_names, write_result
-from discover_core.search.shortlist import Scanned, best_of, scan, shortlist
+from discover_core.search.shortlist import BATCH, Part, Scanned, best_of, is_prefiltered, rough_scores, scan, shortlist
 from discover_core.threader import Threader
 
 RANKED = 1000
@@ -95,13 +96,27 @@ class Stages:
 
             self.shard.run(work, draft / RECORDS)
 
-    def scan(self, excluded: Path, part: tuple[int, int], out: Path) -> None:
+    def scan(self, excluded: Path, part: Part, out: Path) -> None:
         """Stage 1, over one of so many parts of the library."""
         exclusions, library, settings = load(excluded), self.threader.library, self.threader.settings
+        large = [
+            target
+            for target in self.shard.targets
+            if "error" not in self.features.records[target.name] | exclusions[target.name]
+            and is_prefiltered(settings, len(library) - len(exclusions[target.name]["excluded"]))
+        ]
+        places, reading = {target.name: divmod(at, BATCH) for at, target in enumerate(large)}, threading.Lock()
+
+        @lru_cache(self.shard.threads + 1)
+        def rough_of(batch: int) -> Array:
+            queries = [self._features(target) for target in large[batch * BATCH :][:BATCH]]
+            return rough_scores(queries, library, settings, self.shard.threads, part)
 
         def work(target: Target, threads: int) -> Record:
-            allowed = allowed_by(exclusions[target.name], library)
-            scanned = scan(self._features(target), library, allowed, settings, threads, part)
+            allowed, place = allowed_by(exclusions[target.name], library), places.get(target.name)
+            with reading:
+                rough = rough_of(place[0])[place[1]] if place else None
+            scanned = scan(self._features(target), library, allowed, settings, threads, part, rough)
             return {key: v.tolist() for key, v in best_of([scanned], max(settings.shortlist, RANKED))._asdict().items()}
 
         with serial_libraries():

@@ -26,6 +26,12 @@ _SAMPLE = 500
 """Behind the prefilter, about so many evenly spaced templates give the Z scores their mean and spread."""
 _POOLED_SHIFT, _POOLED_OPENING, _POOLED_LANES = 0.8, 0.35, 256
 """The first two were chosen on the validation folds."""
+BATCH = 8
+"""How many queries share one reading of the library."""
+
+Part = tuple[int, int]
+"""Which part of a library, counting from 0, and of how many."""
+WHOLE = (0, 1)
 
 
 class Shortlist(NamedTuple):
@@ -65,18 +71,27 @@ def _pooled(features: QueryFeatures, settings: ScanSettings) -> Scorer:
     return replace(scorer, vectors=np.delete(scorer.vectors, slice(-ONE_HOT_SIZE, -STATES_SIZE), axis=1))
 
 
+def _within(part: Part, templates: Array, library: Library) -> Array:
+    return templates // SECTION * part[1] // -(-len(library.lengths) // SECTION) == part[0]
+
+
 def rough_scores(
-    queries: Sequence[QueryFeatures], library: Library, templates: Array, settings: ScanSettings, threads: int = 1
+    queries: Sequence[QueryFeatures], library: Library, settings: ScanSettings, threads: int = 1, part: Part = WHOLE
 ) -> Array:
-    """(queries, templates): stage 1 at a sixteenth of the cells, with the library read once for all the queries."""
+    """(queries, library): stage 1 at a sixteenth of the cells, with the part read once for all the queries."""
     scorers, features = [_pooled(query, settings) for query in queries], library.features
+    templates = np.flatnonzero(_within(part, np.arange(len(library) if queries else 0), library))
 
     def chunks(starts: Array, lengths: Array) -> list[Chunks]:
         laid = gather_pooled(features.vectors, features.traits, starts, lengths)
         return [scorer.chunks(*laid) for scorer in scorers]
 
     starts, lengths = library.starts[templates], library.lengths[templates] // POOLED
-    return best_scores(starts, lengths, chunks, [one.recurrence() for one in scorers], threads, _POOLED_LANES)
+    scores = np.zeros((len(queries), len(library)), np.int32)
+    scores[:, templates] = best_scores(
+        starts, lengths, chunks, [s.recurrence() for s in scorers], threads, _POOLED_LANES
+    )
+    return scores
 
 
 def _survivors(templates: Array, rough: Array, share: float) -> Array:
@@ -92,19 +107,20 @@ def scan(
     allowed: Array,
     settings: ScanSettings,
     threads: int = 1,
-    part: tuple[int, int] = (0, 1),
+    part: Part = WHOLE,
     rough: Array | None = None,
 ) -> Scanned:
-    """Score one of so many parts of the allowed templates. `rough` holds their rough scores, if those are known."""
-    sections = -(-len(library.lengths) // SECTION)
-    inside = allowed // SECTION * part[1] // sections == part[0]
+    """Score the allowed templates of a part. `rough` is the query's row of `rough_scores`, if that is known."""
+    inside = _within(part, allowed, library)
     templates = allowed[inside]
     typical = np.ones(len(templates), dtype=bool)
     if is_prefiltered(settings, len(allowed)):
-        rough = rough_scores([features], library, templates, settings, threads)[0] if rough is None else rough[inside]
+        rough = rough_scores([features], library, settings, threads, part)[0] if rough is None else rough
         typical = np.flatnonzero(inside) % max(len(allowed) // _SAMPLE, 1) == 0
         keep = (
-            _survivors(templates, rough, max(settings.prefilter, _SHORTLISTS * settings.shortlist / len(allowed)))
+            _survivors(
+                templates, rough[templates], max(settings.prefilter, _SHORTLISTS * settings.shortlist / len(allowed))
+            )
             | typical
         )
         templates, typical = templates[keep], typical[keep]

@@ -1,5 +1,7 @@
 """TreeCRF's banded inference on one core: its time and memory, and how often it keeps the exact optimum."""
 
+from functools import partial
+
 import numpy as np
 from shared import Bench, in_new_process, parser, show, timed
 
@@ -30,9 +32,8 @@ def banding(bench: Bench, count: int) -> None:
             scores = []
             for changes in ({}, {"band": 512}):
                 crf = TreeCrf(features, make_settings("treecrf", changes | {"decoding": "viterbi"}), weights)
-                score, seconds = timed(
-                    lambda crf=crf, at=at: crf.lattice(library.chain(at), library.features_of(at)).best()[0]
-                )
+                lattices = crf.lattices(library.chain(at), library.features_of(at))
+                (score, _), seconds = timed(partial(crf.viterbi, lattices))
                 scores.append(score)
             losses.append(scores[1] - scores[0])
             exact_seconds.append(seconds)

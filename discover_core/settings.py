@@ -81,6 +81,7 @@ DEFAULT_METHOD = "discover"
 BUILDERS = ("builtin", "modeller")
 PROTOCOLS = ("predicted", "template")
 """Build with predicted distances, orientations and secondary structure; or from the templates alone."""
+WIDEST_BAND = 512
 
 _CHOICES = {
     "vectors": ("learned", "profile"),
@@ -92,7 +93,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "
 _RANGES = {
     "shortlist": (1, 100_000),
     "iterations": (1, 100),
-    "band": (8, 512),
+    "band": (8, WIDEST_BAND),
     "shift": (-10, 10),
     "gap_open": (0, 100),
     "supplied": (0, 1),

@@ -63,6 +63,15 @@ def test_a_run_is_right_and_the_same_on_any_threads(discover, chains, library, m
         assert (model.sequence, model.numbers.tolist()) == (chains[0].sequence, list(range(1, len(model) + 1)))
 
 
+def test_a_templates_probability_does_not_depend_on_the_aligner(chains, library):
+    def probabilities(method):
+        options = Options(library=library, method=method, model=False, top=30)
+        (result,) = discover_core.thread({"q": chains[0].sequence}, options)
+        return {hit.template.name: hit.probability for hit in result.hits}
+
+    assert probabilities("treecrf") == probabilities("discover")
+
+
 def test_bad_queries_and_odd_names_do_not_stop_a_batch(discover, chains, library, tmp_path):
     good = chains[0].sequence
     Path("q.fa").write_text(

@@ -128,6 +128,24 @@ def test_training_reaches_a_stationary_point():
     assert np.abs(sum(one.tree_loss(weights["tree"])[1] for one in examples)).max() < 0.5
 
 
+def test_viterbi_finds_what_a_narrow_band_misses():
+    random = np.random.default_rng(0)
+    weights = {
+        "chain": random.uniform(0.1, 0.6, 13),
+        "tree": random.uniform(0.1, 0.6, 13),
+        "potential": np.ones((20, 20)),
+    }
+    query, chain, template = synthetic.query(random, 10), synthetic.chain(random, 30), synthetic.template(random, 30)
+    narrow, whole = (
+        TreeCrf(query, make_settings("treecrf", {"decoding": "viterbi", "band": band}), weights) for band in (10, 22)
+    )
+    score, expected = whole.lattices(chain, template)(22).best()
+    assert narrow.lattices(chain, template)(10).best()[0] < score
+    _, pairs, probabilities = narrow.align(chain, template)
+    assert pairs.tolist() == expected.tolist()
+    assert probabilities.min() > 0
+
+
 def test_a_template_without_contacts():
     random = np.random.default_rng(0)
     chain = synthetic.chain(random, 6)

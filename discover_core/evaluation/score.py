@@ -67,8 +67,6 @@ def confidence_error(model: Chain, native: Chain) -> float:
 
 def threading_tm(alignment: Alignment, template: Chain, native: Chain, *, thorough: bool = True) -> float:
     """The TM-score of the template's CA atoms copied through the alignment, by the native's length."""
-    in_native = pair_residues(alignment.query, native).pairs
-    _, a, b = np.intersect1d(alignment.pairs[:, 0], in_native[:, 0], return_indices=True)
-    return tm_score(
-        template.trace[alignment.pairs[a, 1]], native.trace[in_native[b, 1]], len(native), thorough=thorough
-    )
+    backwards = Alignment(alignment.template, alignment.query, alignment.pairs[:, ::-1])
+    j, i = backwards.then(pair_residues(alignment.query, native)).pairs.T
+    return tm_score(template.trace[j], native.trace[i], len(native), thorough=thorough)

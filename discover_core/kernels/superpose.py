@@ -140,7 +140,7 @@ def search(moving: Array, fixed: Array, scale: float, thorough: bool) -> tuple[f
                 for k in range(len(GDT_CUTOFFS) if thorough else 0):
                     within[k] = max(within[k], _count_under(squares, GDT_CUTOFFS[k] ** 2))
                 cutoff, changed = radius + (1 if cycle else -1), False
-                while _count_under(squares, cutoff**2) < min(3, count):
+                while _count_under(squares, cutoff**2) < min(3, count) and cutoff < 1e4:
                     cutoff += 0.5
                 for n in range(count):
                     changed |= weights[n] != (squares[n] < cutoff**2)

@@ -19,8 +19,6 @@ from discover_core.pipeline.programs import run_program
 from discover_core.records import Alignment
 
 _STATES = np.array(list("HEC"))
-ALIGN_OPTIONS = "-mact 0"
-"""Long alignments make the better models."""
 
 
 class Models:
@@ -81,15 +79,13 @@ def search(query: str, database: Path, options: str = "") -> list[int]:
     return list(dict.fromkeys(map(int, found)))
 
 
-def align(query: str, template: str, options: str = ALIGN_OPTIONS) -> Array:
-    """HHalign's pairs."""
+def align(query: str, template: str) -> Array:
+    """HHalign's pairs. With -mact 0 they are long, which makes the better models."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "query.hhm").write_text(query)
         (folder / "template.hhm").write_text(template)
-        run_program(
-            folder, f"hhalign -i query.hhm -t template.hhm -o out.hhr -alt 1 -p 0 -E 1e9 -aliw 100000 {options}"
-        )
+        run_program(folder, "hhalign -i query.hhm -t template.hhm -o out.hhr -alt 1 -p 0 -E 1e9 -aliw 100000 -mact 0")
         rows = re.findall(r"^(?:Q query|T s\d+) +(\d+) (\S+)", (folder / "out.hhr").read_text(), re.MULTILINE)
     if len(rows) < 2:
         return np.zeros((0, 2), int)

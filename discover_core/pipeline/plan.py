@@ -80,7 +80,7 @@ class Plan:
         self.labels = config.get("scope", {}).get("labels", [])
         self.published = str(workflow_folder / "benchmarks" / "published.tsv")
 
-        sources, profiles = config.get("templates", []), config.get("profiles")
+        sources, profiles = [] if "library" in config else config.get("templates", []), config.get("profiles")
         self.library = config.get("library", f"{self.results}/library")
         self.library_input = f"{self.library}/{MANIFEST}" if "library" in config else self.library
         self.library_command = ["library", "build", *sources] if sources else ["stage", "starter"]

@@ -126,3 +126,7 @@ class LogOdds:
             superpose.add_nearness(worth, self.sketch / scale, (trace @ rotation + shift) / scale, pull, 0.05)
             pairs = local_alignment(worth, 0.2, 0)[1]
         return result.log_totals[1], pairs
+
+    def align(self, chain: Chain, features: TemplateFeatures) -> tuple[float, Array]:
+        """`decode` of the posterior."""
+        return self.decode(chain, self.posterior(chain, features))

@@ -30,6 +30,8 @@ class Examined(NamedTuple):
     pairs: Array
     posterior: Array
     evidence: Array
+    kinship: Array
+    """The evidence of the default method's own alignment, for which alone the odds of the fold are calibrated."""
     closeness: float
     reliability: Array | None = None
     """The aligner's own, if it has any."""
@@ -38,35 +40,28 @@ class Examined(NamedTuple):
 class Examiner:
     """Aligns as the settings say. The evidence comes from the default settings, on which the judge was fitted."""
 
-    def __init__(
-        self, features: QueryFeatures, sketch: Array, settings: Settings, models: Models | None = None
-    ) -> None:
+    def __init__(self, features: QueryFeatures, sketch: Array, settings: Settings, models: Models) -> None:
         self.reference, self.witness = LogOdds(features, sketch, METHODS["discover"]), Witness(features, sketch)
         self.aligner: LogOdds | Equation6 | Scorer | TreeCrf
         if settings.pair_score == "log-odds":
             same = all(getattr(settings, name) == getattr(METHODS["discover"], name) for name in LogOdds.SETTINGS)
             self.aligner = self.reference if same else LogOdds(features, sketch, settings)
         elif settings.pair_score == "treecrf":
-            self.aligner = TreeCrf(features, settings, (models or Models()).arrays("treecrf"))
+            self.aligner = TreeCrf(features, settings, models.arrays("treecrf"))
         else:
             self.aligner = Equation6(features, settings) if settings.uses_geometry else Scorer.of(features, settings)
 
     def __call__(self, template: Template) -> Examined:
         chain, features = template
         result = self.reference.posterior(chain, features)
-        reliability: list[Array]
-        if isinstance(self.aligner, LogOdds):
-            own = result if self.aligner is self.reference else self.aligner.posterior(chain, features)
-            raw, pairs, *reliability = self.aligner.decode(chain, own)
-        else:
+        raw, pairs = self.reference.decode(chain, result)
+        evidence = kinship = self.witness(chain, features, result, pairs)
+        reliability: list[Array] = []
+        if self.aligner is not self.reference:
             raw, pairs, *reliability = self.aligner.align(chain, features)
+            evidence = self.witness(chain, features, result, pairs)
         return Examined(
-            raw,
-            pairs,
-            result.probability[tuple(pairs.T)],
-            self.witness(chain, features, result, pairs),
-            result.closeness,
-            *reliability,
+            raw, pairs, result.probability[tuple(pairs.T)], evidence, kinship, result.closeness, *reliability
         )
 
 
@@ -102,6 +97,7 @@ def rank(
         for (chain, _), one in zip(templates, examined, strict=True)
     ]
     verdict = judge(np.array([one.evidence for one in examined]))
+    fold = judge(np.array([one.kinship for one in examined])).fold
     normalised = [
         per_column(one.raw, one.pairs, len(features), len(a.template))
         for one, a in zip(examined, alignments, strict=True)
@@ -114,7 +110,7 @@ def rank(
         learned_score(verdict, identical) if settings.ranking == "learned" else z_without_geometry + z_with_geometry
     )
     # The judge's odds level off near 100 to 1. Where it is already sure, plain sequence kinship makes them surer.
-    odds = verdict.fold + 3 * np.array([one.closeness for one in examined]) * np.maximum(verdict.fold - 1.5, 0)
+    odds = fold + 3 * np.array([one.closeness for one in examined]) * np.maximum(fold - 1.5, 0)
     evalues = searched * judge.false_rate(odds)
     # It was fitted near the top of stage 1. On the validation folds a hit from further down is right less often.
     odds -= 0.58 * np.log(np.maximum(np.arange(1, len(odds) + 1) / 10, 1))

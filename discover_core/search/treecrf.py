@@ -1,6 +1,6 @@
 """TreeThreader's conditional random field for one query. The chain CRF is the same model without its pair terms."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,13 +17,13 @@ from discover_core.kernels import tree
 from discover_core.kernels.align import Gaps, as_pairs, best_alignment, likeliness, worthiest_pairs
 from discover_core.kernels.posterior import posterior
 from discover_core.records import Chain
-from discover_core.settings import Settings
+from discover_core.settings import WIDEST_BAND, Settings
 
 LOCAL, OPENING, EXTEND, PAIR = slice(0, 6), slice(6, 9), 9, slice(10, 13)
 """Where the weights lie: of `Fields.local`; gap costs by the template's state; and of `Fields.paired`."""
 _STATE_SHARES = np.array([0.37, 0.22, 0.41], np.float32)
-_SHARPNESS = 1.6
-"""The single best path is kept more often by the band of a sharper model. Chosen on the validation folds."""
+_SHARPNESS, _WIDENING = 1.6, 2.25
+"""The single best path is kept more often by a wider band of a sharper model. Chosen on the validation folds."""
 _FADING = 0.9
 """For choosing the band: how a deletion's chance is taken to fall with each further position."""
 
@@ -158,20 +158,29 @@ class TreeCrf:
     def _pair_scores(self) -> Array:
         return np.tensordot(self.settings.distance * self.weights["tree"][PAIR], self.fields.paired, 1)
 
-    def lattice(self, chain: Chain, features: TemplateFeatures) -> Lattice:
-        """Banded by the chain CRF. With pair terms off, it is the chain CRF."""
-        local = self.fields.local(features)
+    def lattices(self, chain: Chain, features: TemplateFeatures) -> Callable[..., Lattice]:
+        """A function of the band's size, its guide's sharpness, and alignments that it must hold.
+
+        The chain CRF guides the band. With pair terms off, it is the model too.
+        """
+        local, partners = self.fields.local(features), self.fields.partners(chain)
         guide = Chained.of(local, features.states, self.weights["chain"])
-        sharpness = _SHARPNESS if self.settings.decoding == "viterbi" else 1
-        band = choose_band(
-            Chained.of(local, features.states, sharpness * self.weights["chain"]), self.settings.band, guide.best()
-        )
         chained = Chained.of(local, features.states, self.weights["tree"]) if self.settings.distance else guide
-        return Lattice(chained, self._pair_scores, self.fields.partners(chain), band)
+
+        def lattice(size: int, sharpness: float = 1, *kept: Array) -> Lattice:
+            sharpened = Chained.of(local, features.states, sharpness * self.weights["chain"])
+            return Lattice(chained, self._pair_scores, partners, choose_band(sharpened, size, guide.best(), *kept))
+
+        return lattice
+
+    def viterbi(self, lattices: Callable[..., Lattice]) -> tuple[float, Array]:
+        """Tree-Viterbi's score and pairs. It is cheaper than the sums, and so gets a wider band."""
+        return lattices(min(int(_WIDENING * self.settings.band), WIDEST_BAND), _SHARPNESS).best()
 
     def align(self, chain: Chain, features: TemplateFeatures) -> tuple[float, Array, Array]:
         """The log partition function, the pairs, and their probabilities."""
-        lattice = self.lattice(chain, features)
-        log_total, probability = lattice.sums()[:2]
-        pairs = lattice.best()[1] if self.settings.decoding == "viterbi" else worthiest_pairs(likeliness(probability))
+        lattices = self.lattices(chain, features)
+        best = [self.viterbi(lattices)[1]] if self.settings.decoding == "viterbi" else []
+        log_total, probability = lattices(self.settings.band, 1, *best).sums()[:2]
+        pairs = best[0] if best else worthiest_pairs(likeliness(probability))
         return log_total, pairs, probability[tuple(pairs.T)].clip(0, 1)

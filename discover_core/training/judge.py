@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from discover_core.evaluation.score import tm_score
 from discover_core.evaluation.tm_align import tm_align
+from discover_core.features.catalogue import Models
 from discover_core.features.query import QueryFeatures
 from discover_core.formats.labels import FAMILY, FOLD, SELF, SUPERFAMILY, Label
 from discover_core.geometry import Array
@@ -47,7 +48,7 @@ class Trial:
 
 
 def run_trial(
-    features: QueryFeatures, domain: Domain | None, library: Library, labels: Sequence[Label], seed: int
+    features: QueryFeatures, domain: Domain | None, library: Library, labels: Sequence[Label], models: Models, seed: int
 ) -> Trial:
     """Search with a validation domain's features, or with a decoy's."""
     random, settings = np.random.default_rng(seed), METHODS["discover"]
@@ -59,7 +60,7 @@ def run_trial(
         np.concatenate([order[shared[order] < level][: count if domain else 20] for level, count in _TAKEN.items()])
     )
     templates = np.concatenate([best, random.integers(0, len(library), _AT_RANDOM)])
-    examine, chains = Examiner(features, sketch(features), settings), [library.chain(at) for at in templates]
+    examine, chains = Examiner(features, sketch(features), settings, models), [library.chain(at) for at in templates]
     examined = [examine((chain, library.features_of(at))) for chain, at in zip(chains, templates, strict=True)]
     tm, checked = np.full(len(templates), np.nan), []
     if domain:

@@ -125,9 +125,9 @@ class Recipe:
             domain = queries[at % len(queries)]
             if at < len(queries):
                 embedding = Embedding(domain.states(), torch.from_numpy(np.load(domain.cached("attention"))))
-                return run_trial(heads(domain.chain.sequence, embedding), domain, library, labels, at)
+                return run_trial(heads(domain.chain.sequence, embedding), domain, library, labels, self.models, at)
             decoy = make_decoy(domain.chain.sequence, KINDS[at % len(KINDS)], np.random.default_rng(at))
-            return run_trial(heads(decoy, language_model.embed(decoy)), None, library, labels, at)
+            return run_trial(heads(decoy, language_model.embed(decoy)), None, library, labels, self.models, at)
 
         count = len(queries) + len(queries) // _QUERIES_PER_DECOY
         return list(each(trial, range(count), self.options.threads, "Searching")), queries

@@ -1,0 +1,97 @@
+"""Large libraries through the API, beside HHsearch on one core."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from copies import copies, hhsearch_copies, own_copies, queries
+from shared import Bench, parser, show, status_megabytes, timed
+
+from discover_core import Options, thread
+from discover_core.features.hardware import serial_libraries
+from discover_core.search.domains import windows
+
+
+def with_memory(work: Callable[[], object]) -> tuple[float, float]:
+    """The seconds, and the process's most private memory meanwhile: what is resident, without the mapped files."""
+    sizes, done = [], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            sizes.append(status_megabytes("RssAnon"))
+
+    threading.Thread(target=watch, daemon=True).start()
+    seconds = timed(work)[1]
+    done.set()
+    return seconds, max(sizes)
+
+
+def in_a_batch(bench: Bench, sequences: dict[str, str], options: Options) -> tuple[float, float]:
+    """Seconds for each query, and private memory. The language model is loaded already, as late in a large batch."""
+    with mock.patch("discover_core.threader.QueryPredictor", return_value=bench.threader.predict):
+        results = thread(sequences, options)
+    found: list[bool] = []
+    seconds, memory = with_memory(lambda: found.extend(bool(result.hits) for result in results))
+    assert all(found)
+    return seconds / len(sequences), memory
+
+
+def stage_1(bench: Bench, library: Path, sequence: str, **settings: object) -> float:
+    """The seconds for all of a query's windows, from their features."""
+    threader = bench.variant(library=library, settings=settings)
+    everything, parts = np.arange(len(threader.library)), windows(len(sequence))
+    scans = [partial(threader.shortlist, bench.features(sequence[a:b]), everything) for a, b in parts]
+    repeats = 3 if len(sequence) * len(everything) < 5e7 else 1
+    return np.median([sum(timed(scan)[1] for scan in scans) for _ in range(repeats)])
+
+
+def at_scale(bench: Bench, count: int, length: int, most_cells: float) -> None:
+    """HHsearch and the exhaustive scan are left out where they would score more than `most_cells`."""
+    library, chains = copies(bench, count), queries(bench, length, int(np.clip(2000 // length, 1, 8)))
+    options = replace(bench.options, library=library, exclude=own_copies(bench, chains, count), threads=1)
+    sequences, seconds = {chain.name: chain.sequence for chain in chains}, {}
+    seconds["aligned"], memory = in_a_batch(bench, sequences, replace(options, model=False))
+    seconds["modelled"], with_model = in_a_batch(bench, sequences, options)
+    seconds["stage_1"] = stage_1(bench, library, chains[0].sequence)
+    if length * count * bench.library.lengths.mean() <= most_cells:
+        seconds["exhaustive"] = stage_1(bench, library, chains[0].sequence, prefilter="off")
+        peer = bench.hhsearch(chains[0], hhsearch_copies(bench, count))
+        seconds |= {"hhsearch": peer} | {f"{name}_ratio": peer / ours for name, ours in seconds.items()}
+    show("scale", templates=count, length=len(chains[0]), **seconds, private_mb=max(memory, with_model))
+
+
+def two_cores(bench: Bench, count: int) -> None:
+    """A batch with models, and stage 1 of one query. The runs take turns."""
+    library, chains = copies(bench, count), queries(bench, 150, 24)
+    options = replace(bench.options, library=library, exclude=own_copies(bench, chains, count))
+    sequences, features = {one.name: one.sequence for one in chains}, bench.features(chains[0].sequence)
+    exhaustive = bench.variant(library=library, settings={"prefilter": "off"})
+    for name, work in {
+        "batch": lambda threads: in_a_batch(bench, sequences, replace(options, threads=threads))[0],
+        "exhaustive": lambda threads: timed(lambda: exhaustive.shortlist(features, np.arange(count), threads))[1],
+    }.items():
+        one, two = np.mean([[work(1), work(2)] for _ in range(2)], axis=0)
+        show("two cores", work=name, one=one, two=two, ratio=one / two)
+
+
+if __name__ == "__main__":
+    command = parser(__doc__)
+    command.add_argument("--templates", type=int, nargs="+", default=[3000, 70_000, 700_000])
+    command.add_argument("--lengths", type=int, nargs="*", default=[60, 150, 400, 1500])
+    command.add_argument("--most-cells", type=float, default=2.5e10)
+    command.add_argument("--two-cores", type=int, nargs="*", default=[70_000], metavar="TEMPLATES")
+    arguments = command.parse_args()
+    with serial_libraries():
+        real = Bench(arguments, "chains")
+        real.threader.predict("MKVLA")
+        show("the language model", private_mb=status_megabytes("RssAnon"))
+        in_a_batch(real, {"warm": queries(real, 60, 1)[0].sequence}, real.options)  # Loads the compiled kernels.
+        for size in arguments.templates:
+            for residues in arguments.lengths:
+                at_scale(real, size, residues, arguments.most_cells)
+        for size in arguments.two_cores:
+            two_cores(real, size)

@@ -8,9 +8,12 @@ from mirror import Mirror
 
 from discover_core import build_library
 from discover_core.cli import main
+from discover_core.features.catalogue import Models
 from discover_core.formats.model import format_atoms
 from discover_core.library import download
+from discover_core.library.index import Library
 from discover_core.library.starter import read_archive
+from discover_core.search import shortlist
 
 os.environ["DISCOVER_LANGUAGE_MODEL"] = "35M"
 
@@ -53,6 +56,14 @@ def library(structures, tmp_path_factory):
     folder = tmp_path_factory.mktemp("libraries") / "thirty"
     build_library([structures], folder)
     return folder
+
+
+@pytest.fixture
+def large(library, monkeypatch):
+    """Thirty templates that count as a large library of eight sections."""
+    for name, value in (("LARGE", 20), ("SECTION", 4), ("_SAMPLE", 5)):
+        monkeypatch.setattr(shortlist, name, value)
+    return Library(library, Models())
 
 
 @pytest.fixture

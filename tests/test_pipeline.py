@@ -14,7 +14,7 @@ import yaml
 from conftest import fasta, table
 from scipy import stats
 
-from discover_core import DiscoverError
+from discover_core import DiscoverError, Options, thread
 from discover_core.alphabet import encode
 from discover_core.features.catalogue import SHIPPED_WEIGHTS, Models
 from discover_core.formats.model import format_atoms
@@ -57,7 +57,7 @@ def test_a_killed_pipeline_equals_the_command_and_reruns_what_it_must(discover, 
     Path("exclude.txt").write_text(f"two\t{second.name}\n")
     Path("theirs").mkdir()
     shutil.copy(structures / f"{second.name}.pdb", "theirs/two.pdb")
-    config = {"targets": "my targets.csv", "templates": ["my templates"], "weights": "weights"}
+    config = {"targets": "my targets.csv", "templates": ["my templates"], "weights": "weights", "library_parts": 2}
     config["exclude"] = {"list": "exclude.txt", "max_identity": 1}
     config["variants"] = {"full": {}, "other": {"models": "theirs"}}
 
@@ -97,6 +97,32 @@ def test_a_killed_pipeline_equals_the_command_and_reruns_what_it_must(discover, 
     assert planned(config) == later | {"library", "exclude", "stage1"}
     Path("my targets.csv").write_bytes(sheet.replace("Easy", "hard").encode())
     assert planned(config) >= {"targets", "features"}
+
+
+def test_stages_over_parts_of_a_large_library_give_the_commands_hits(discover, large, library, chains):
+    """There are more targets than share one reading of the library."""
+    sequences = {chain.name: chain.sequence for chain in chains[:10]}
+    Path("targets.json").write_text(
+        json.dumps([{"name": n, "native": "x", "sequence": s} for n, s in sequences.items()])
+    )
+
+    def stage(name, *arguments):
+        assert discover("stage", name, "--targets", "targets.json", *arguments)[0] == 0
+
+    stage("features", "--features", "features")
+    stage("exclude", "--library", library, "--out", "excluded.json")
+    search = ("--library", library, "--set", "shortlist=2", "--threads", 2)
+    earlier = ("--features", "features", "--excluded", "excluded.json")
+    for part in range(3):
+        stage("scan", *search, *earlier, "--part", part, "--parts", 3, "--out", f"{part}.json")
+    stage("rank", *search, *earlier, "--scans", "0.json", "1.json", "2.json", "--out", "hits.json")
+    ranked = json.loads(Path("hits.json").read_text())
+    for result in thread(sequences, Options(library=library, model=False, settings={"shortlist": 2})):
+        record = ranked[result.query.name]
+        assert len(record["stage1"]) < len(large)
+        assert [(large.names[hit["template"]], hit["z_without_geometry"]) for hit in record["hits"]] == [
+            (hit.template.name, pytest.approx(hit.z_without_geometry)) for hit in result.hits
+        ]
 
 
 @pytest.mark.skipif(not all(map(shutil.which, ("hhsearch", "mmseqs", "blastp"))), reason="a baseline is not installed")

@@ -9,10 +9,8 @@ from Bio.Align import PairwiseAligner, substitution_matrices
 from discover_core import Options, thread
 from discover_core.alphabet import decode, encode
 from discover_core.features import hardware
-from discover_core.features.catalogue import Models
 from discover_core.features.template import TemplateFeatures, log_odds
 from discover_core.kernels.align import best_alignment
-from discover_core.library.index import Library
 from discover_core.search import blocks
 from discover_core.search import shortlist as shortlisting
 from discover_core.search.exclude import identities
@@ -139,14 +137,6 @@ def test_identity_equals_biopython():
     assert decode(letters) == "".join(pieces)
     for piece, identity in zip(pieces, found, strict=True):
         assert identity == max(one.counts().identities for one in aligner.align(query, piece)) / 40
-
-
-@pytest.fixture
-def large(library, monkeypatch):
-    """Thirty templates that count as a large library of eight sections."""
-    for name, value in (("LARGE", 20), ("SECTION", 4), ("_SAMPLE", 5)):
-        monkeypatch.setattr(shortlisting, name, value)
-    return Library(library, Models())
 
 
 def test_rough_scores_are_stage_1_on_pooled_residues(large):

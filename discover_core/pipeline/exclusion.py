@@ -1,7 +1,6 @@
 """The stage that settles which templates each target may use, once for every variant."""
 
 import logging
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from discover_core.formats.labels import kinship, read_labels
 from discover_core.formats.targets import IN_LIBRARY, Target
 from discover_core.library.store import Structures
 from discover_core.options import Options
-from discover_core.pipeline.programs import run_program, write_sequences
+from discover_core.pipeline.programs import blast
 from discover_core.pipeline.shard import Record, Shard
 from discover_core.pipeline.targets import seed_of
 from discover_core.search.exclude import Excluder
@@ -22,15 +21,9 @@ log = logging.getLogger(__name__)
 def _found_by_blast(shard: Shard, library: Structures, evalue: float) -> list[list[int]]:
     """For each target, the templates that blastp finds under this E-value."""
     found: list[list[int]] = [[] for _ in shard.targets]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_sequences(folder / "templates", library.sequences())
-        write_sequences(folder / "queries", ["X" if target.problem else target.sequence for target in shard.targets])
-        run_program(folder, "makeblastdb -dbtype prot -in templates")
-        options = f"-evalue {evalue} -max_target_seqs {len(library)} -num_threads {shard.threads} -outfmt 6"
-        for line in run_program(folder, f"blastp -db templates -query queries {options}").splitlines():
-            query, template = (int(cell.removeprefix("s")) for cell in line.split("\t")[:2])
-            found[query].append(template)
+    queries = ["X" if target.problem else target.sequence for target in shard.targets]
+    for match in blast(queries, list(library.sequences()), evalue, shard.threads):
+        found[match.query].append(match.template)
     return found
 
 

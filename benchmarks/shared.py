@@ -21,6 +21,7 @@ from discover_core.formats.tables import read_table
 from discover_core.geometry import Array
 from discover_core.pipeline import hhsuite
 from discover_core.pipeline.baselines import make_database
+from discover_core.search.domains import windows
 from discover_core.threader import Threader
 
 T = TypeVar("T")
@@ -123,7 +124,8 @@ class Bench:
         A chain whose sequence was cut gets our predicted profile.
         """
         whole = len(query.sequence) == len(query.backbone)
-        model = hhsuite.Models(self.profiles if whole else None).of_query(query.name, self.features(query.sequence))
+        predicted = [self.features(query.sequence[first:last]) for first, last in windows(len(query.sequence))]
+        model = hhsuite.Models(self.profiles if whole else None).of_query(query.name, query.sequence, predicted)
         order, seconds = timed(lambda: hhsuite.search(model, database, "-cpu 1"))
         assert order, "HHsearch found nothing"
         return seconds

@@ -1,5 +1,6 @@
 """Angles and backbone atoms. Arrays in, arrays out; points lie along the last axis; radians and ångströms."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -70,6 +71,15 @@ def runs(flags: Array) -> list[tuple[int, int]]:
     """
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def overlaid(parts: Sequence[Array], offsets: Sequence[int]) -> Array:
+    """One array from overlapping stretches of it, each of which holds until the next starts.
+
+    >>> overlaid([np.array([1, 1, 1]), np.array([2, 2])], [0, 2]).tolist()
+    [1, 1, 2, 2]
+    """
+    return np.concatenate([part[:size] for part, size in zip(parts, np.diff(offsets), strict=False)] + [parts[-1]])
 
 
 def torsions(backbone: Array) -> Array:

@@ -174,12 +174,10 @@ class Outline:
     """(n, 3): two residues, and the probability in percent that they touch."""
 
     @classmethod
-    def joined(cls, parts: Sequence[tuple["Outline", int]]) -> "Outline":
+    def joined(cls, parts: Sequence["Outline"], offsets: Sequence[int]) -> "Outline":
         """From those of windows and their first residues."""
-        states = np.zeros(parts[-1][1] + len(parts[-1][0].states), int)
-        for part, offset in parts:
-            states[offset : offset + len(part.states)] = part.states
-        return cls(states, np.concatenate([part.contacts + (offset, offset, 0) for part, offset in parts]))
+        contacts = [part.contacts + (offset, offset, 0) for part, offset in zip(parts, offsets, strict=True)]
+        return cls(geometry.overlaid([part.states for part in parts], offsets), np.concatenate(contacts))
 
 
 @dataclass(frozen=True, eq=False)

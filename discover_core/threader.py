@@ -31,10 +31,16 @@ _FURTHER_SHORTLIST = 30
 _BATCH_RESIDUES = 2000
 
 
-class _Window(NamedTuple):
-    first: int
+class Window(NamedTuple):
+    """A stretch of a query that is threaded by itself. Most queries are one window."""
+
     features: QueryFeatures
     inputs: Inputs
+
+
+def cut(sequence: str, inputs: Inputs) -> list[tuple[str, Inputs]]:
+    """Each window's sequence and inputs."""
+    return [(sequence[first:last], inputs.part(first, last)) for first, last in domains.windows(len(sequence))]
 
 
 class _Begun(NamedTuple):
@@ -42,7 +48,7 @@ class _Begun(NamedTuple):
 
     query: Query
     allowed: Array
-    windows: list[_Window]
+    windows: list[Window]
 
 
 class Threader:
@@ -112,17 +118,17 @@ class Threader:
             return None
         return (modeller if self.options.builder == "modeller" else builder).build(restraints, self.options.seed)
 
-    def build(self, features: QueryFeatures, hits: Sequence[Hit]) -> Model | None:
+    def build(self, features: QueryFeatures | None, hits: Sequence[Hit]) -> Model | None:
         """A model from ranked hits, unless there is nothing to build from."""
-        prediction = features if self.options.protocol == "predicted" else None
-        return self._build(from_hits(features.sequence, hits, prediction, self.options.max_templates)) if hits else None
+        prediction, most = features if self.options.protocol == "predicted" else None, self.options.max_templates
+        return self._build(from_hits(hits[0].alignment.query, hits, prediction, most)) if hits else None
 
     def build_held(self, chain: Chain, alignment: Alignment, features: QueryFeatures | None) -> Model | None:
         """A model that keeps one template's conformation."""
         return self._build(held_to(chain, alignment, features if self.options.protocol == "predicted" else None))
 
-    def conclude(self, query: Query, features: QueryFeatures, hits: Sequence[Hit], inputs: Inputs) -> Result:
-        """Build the model. If that fails, the hits are kept."""
+    def _conclude(self, query: Query, window: Window, hits: Sequence[Hit]) -> Result:
+        features, inputs = window
         depth = None if inputs.msa is None else effective_depth(inputs.msa)
         outline = Outline(features.secondary.argmax(axis=1), features.likely_contacts())
         result = Result(query, domains.reported(hits, self.options.top), depth=depth, outline=outline)
@@ -131,18 +137,21 @@ class Threader:
         except DiscoverError as error:
             return replace(result, error=str(error))
 
-    def _joined(self, query: Query, parts: Sequence[Result], offsets: Sequence[int]) -> Result:
-        """A long query's result from those of its windows."""
-        placed = list(zip(parts, offsets, strict=True))
-        hits = [domains.lifted(hit, query.sequence, offset) for part, offset in placed for hit in part.hits]
+    def conclude(self, query: Query, windows: Sequence[Window], found: Sequence[Sequence[Hit]]) -> Result:
+        """Build the model from each window's hits. If that fails, the hits are kept."""
+        parts = [self._conclude(query, *one) for one in zip(windows, found, strict=True)]
+        if len(parts) == 1:
+            return parts[0]
+        offsets = [first for first, _ in domains.windows(len(query.sequence))]
+        hits = domains.joined([part.hits for part in parts], query.sequence, self.settings.domains)
         models = [part.model for part in parts if part.model]
         return Result(
             query,
-            domains.reported(domains.pooled(hits, self.settings.domains), self.options.top),
+            domains.reported(hits, self.options.top),
             joining.join(query.sequence, models, offsets, self.options.seed) if len(models) == len(parts) else None,
             next((part.error for part in parts if part.error), ""),
             parts[0].depth,
-            Outline.joined([(part.outline, offset) for part, offset in placed if part.outline]),
+            Outline.joined([part.outline for part in parts if part.outline], offsets),
         )
 
     def _begin(self, query: Query, excluder: Excluder, supplier: Supplier, threads: int) -> _Begun | Result:
@@ -155,8 +164,7 @@ class Threader:
         allowed = excluder.allowed(query, threads)
         if not len(allowed):
             return Result(query)
-        parts = [(first, last, inputs.part(first, last)) for first, last in domains.windows(len(query.sequence))]
-        return _Begun(query, allowed, [_Window(a, self.features(query.sequence[a:b], own), own) for a, b, own in parts])
+        return _Begun(query, allowed, [Window(self.features(*part), part[1]) for part in cut(query.sequence, inputs)])
 
     def batches(self, queries: Sequence[Query]) -> list[list[Query]]:
         """The queries in order, in groups that share one reading of a large library.
@@ -185,8 +193,8 @@ class Threader:
             if isinstance(one, Result):
                 yield one
                 continue
-            (query, allowed, _), parts = one, []
-            for _, features, inputs in one.windows:
-                best = self.shortlist(features, allowed, threads, rough=rough.get(features))
-                parts.append(self.conclude(query, features, self.search(features, best, allowed, threads), inputs))
-            yield parts[0] if len(parts) == 1 else self._joined(query, parts, [window.first for window in one.windows])
+            found = []
+            for features, _ in one.windows:
+                best = self.shortlist(features, one.allowed, threads, rough=rough.get(features))
+                found.append(self.search(features, best, one.allowed, threads))
+            yield self.conclude(one.query, one.windows, found)

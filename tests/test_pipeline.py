@@ -23,6 +23,7 @@ from discover_core.library.build import write_library
 from discover_core.pipeline import statistics
 from discover_core.pipeline.evaluate import sensitivities
 from discover_core.pipeline.targets import list_targets, load_targets, prepare
+from discover_core.search import domains
 
 ROOT = Path(__file__).parent.parent
 
@@ -123,6 +124,31 @@ def test_stages_over_parts_of_a_large_library_give_the_commands_hits(discover, l
         assert [(large.names[hit["template"]], hit["z_without_geometry"]) for hit in record["hits"]] == [
             (hit.template.name, pytest.approx(hit.z_without_geometry)) for hit in result.hits
         ]
+
+
+@pytest.mark.skipif(not shutil.which("hhsearch"), reason="HHsearch is not installed")
+def test_a_long_target_is_threaded_in_windows_as_by_the_command(discover, library, structures, chains):
+    """Its native is the last of its domains, and the library holds them all."""
+    sequence, last = "GSG".join(chain.sequence for chain in chains[:12]), chains[11]
+    assert len(sequence) > domains.LONGEST_WINDOW
+    Path("sheet.tsv").write_text(f"target\tnative\tsequence\nlong\t{structures}/{last.name}.pdb\t{sequence}\n")
+    Path("theirs").mkdir()
+    fasta("theirs/long.fasta", **{"long": sequence, last.name: last.sequence.rjust(len(sequence), "-")})
+    variants = {
+        "ours": {"settings": {"shortlist": 8}},
+        "hh": {"baseline": "hhsearch"},
+        "other": {"alignments": "theirs"},
+    }
+    config = {"targets": "sheet.tsv", "library": str(library), "variants": variants, "exclude": {"max_identity": 1}}
+    status, output = snakemake(config)
+    assert status == 0, output
+    scores = {row["variant"]: row for row in table("results/scores.tsv")}
+    assert min(float(scores[variant]["model_tm"]) for variant in ("ours", "other")) > 0.9
+    assert scores["hh"]["template"] in [chain.name for chain in chains[:12]]
+    assert not table("results/tables/failures.tsv")
+    discover("thread", fasta("q.fa", long=sequence), "-o", "out", "--library", library, "--set", "shortlist=8")
+    for file in ("hits.tsv", "model.pdb"):
+        assert Path("out/long", file).read_text() == Path("results/models/ours/0/long", file).read_text()
 
 
 @pytest.mark.skipif(not all(map(shutil.which, ("hhsearch", "mmseqs", "blastp"))), reason="a baseline is not installed")

@@ -23,10 +23,9 @@ from discover_core.library.index import Library
 from discover_core.pipeline import hhsuite
 from discover_core.pipeline.programs import run_program, write_sequences
 from discover_core.pipeline.shard import Record, Shard, allowed_by, load, store_hit
-from discover_core.pipeline.stages import RANKED, Features, load_scans
+from discover_core.pipeline.stages import RANKED, Features, load_scans, stage1_order
 from discover_core.pipeline.targets import native_of
 from discover_core.records import Alignment, Hit
-from discover_core.search.shortlist import best_of
 
 _TRUST, _QUALITY = 0.9, 0.7
 """Our judge has no say in another method's model: all pairs are equally reliable, and all templates equally good."""
@@ -71,7 +70,8 @@ class Baselines:
                 if target.native.startswith(IN_LIBRARY) and not target.decoy
                 else target.name
             )
-            query, start = writer.of_query(name, self.features.load(target, share=1)[0]), time.perf_counter()
+            predicted = [window.features for window in self.features.load(target, share=1)]
+            query, start = writer.of_query(name, target.sequence, predicted), time.perf_counter()
             if len(allowed) == 1:
                 return [*allowed], hhsuite.align(query, writer.of_template(self.library, *allowed)), 0
             with locks[query]:
@@ -122,8 +122,8 @@ class Baselines:
         shortlists = load_scans(self.sources)
 
         def answer(target: Target, _: set[int]) -> Answer:
-            native, best = native_of(target, self.library), best_of(shortlists[target.name]["parts"], self.shortlist)
-            aligned = {at: tm_align(native, self.library.chain(at), close=False) for at in best.templates.tolist()}
+            native, best = native_of(target, self.library), stage1_order(shortlists[target.name], self.shortlist)
+            aligned = {at: tm_align(native, self.library.chain(at), close=False) for at in best}
             order = sorted(aligned, key=lambda at: -aligned[at][1])
             in_native = pair_residues(target.sequence, native)
             return order, in_native.then(aligned[order[0]][0]).pairs if order else np.zeros(0), 0

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +12,12 @@ from discover_core.features.msa import henikoff_profile, on_query
 from discover_core.features.query import QueryFeatures
 from discover_core.formats.inputs import files_by_stem, read_family
 from discover_core.formats.profiles import format_hhm
-from discover_core.geometry import Array
+from discover_core.geometry import Array, overlaid
 from discover_core.inputs import Msa
 from discover_core.library.index import Library
 from discover_core.pipeline.programs import run_program
 from discover_core.records import Alignment
+from discover_core.search.domains import windows
 
 _STATES = np.array(list("HEC"))
 
@@ -45,15 +46,15 @@ class Models:
                 states = file["dssp"].astype(str) if "dssp" in file else states
         return format_hhm(f"s{template}", chain.sequence, profile, {"ss_dssp": "".join(np.atleast_1d(states))})
 
-    def of_query(self, name: str, features: QueryFeatures) -> str:
-        """With predicted secondary structure, never the native's."""
-        ordered = np.sort(features.secondary, axis=1)
+    def of_query(self, name: str, sequence: str, predicted: Sequence[QueryFeatures]) -> str:
+        """With the secondary structure that is predicted for each window, never the native's."""
+        offsets = [first for first, _ in windows(len(sequence))]
+        secondary = overlaid([features.secondary for features in predicted], offsets)
+        profile = self._profile(name, overlaid([features.profile for features in predicted], offsets))[1]
+        ordered = np.sort(secondary, axis=1)
         confidence = np.minimum(10 * (ordered[:, 2] - ordered[:, 1]), 9).astype(int)
-        rows = {
-            "ss_pred": "".join(_STATES[features.secondary.argmax(axis=1)]),
-            "ss_conf": "".join(map(str, confidence)),
-        }
-        return format_hhm("query", features.sequence, self._profile(name, features.profile)[1], rows)
+        rows = {"ss_pred": "".join(_STATES[secondary.argmax(axis=1)]), "ss_conf": "".join(map(str, confidence))}
+        return format_hhm("query", sequence, profile, rows)
 
 
 def write_database(models: Iterable[str], sequences: Iterable[str], folder: Path) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from time import perf_counter
 
@@ -24,33 +25,45 @@ from discover_core.formats.targets import Target
 from discover_core.geometry import Array
 from discover_core.inputs import Inputs
 from discover_core.pipeline.shard import RECORDS, Record, Shard, allowed_by, load, load_hit, store_hit
+from discover_core.records import Result
 from discover_core.report.folder import SUMMARY, folder_names, write_result
+from discover_core.search import domains
 from discover_core.search.shortlist import BATCH, Part, Scanned, best_of, is_prefiltered, rough_scores, scan, shortlist
-from discover_core.threader import Threader
+from discover_core.threader import Threader, Window, cut
 
 RANKED = 1000
 """How far down each ranking is kept, for sensitivity and recall."""
 
 
-def _inputs(target: Target) -> Inputs:
-    return read_inputs({"inputs": list(map(Path, target.inputs))} if target.inputs else {}, target.sequence)
+def _cut(target: Target) -> list[tuple[str, Inputs]]:
+    files = {"inputs": list(map(Path, target.inputs))} if target.inputs else {}
+    return cut(target.sequence, read_inputs(files, target.sequence))
 
 
 def load_scans(paths: Sequence[Path]) -> dict[str, Record]:
-    """Stage 1's records over the parts of a library, each with its `parts` as `Scanned`."""
+    """Stage 1's records over the parts of a library. Each of their `windows` is a list of the parts as `Scanned`."""
     files, joined = list(map(load, paths)), {}
     for name in files[0]:
         records = [file[name] for file in files]
         joined[name] = next((record for record in records if "error" in record), {}) or {
             "seconds": max(record["seconds"] for record in records),
-            "parts": [Scanned(*(np.array(record[field]) for field in Scanned._fields)) for record in records],
+            "windows": [
+                [Scanned(*map(np.array, part)) for part in parts]
+                for parts in zip(*(record["windows"] for record in records), strict=True)
+            ],
         }
     return joined
 
 
+def stage1_order(scanned: Record, most: int) -> list[int]:
+    """The best templates of one of `load_scans`, each by its best window."""
+    windows = scanned["windows"]
+    return list(dict.fromkeys(best_of(list(chain(*windows)), most * len(windows)).templates.tolist()))[:most]
+
+
 @dataclass
 class Features:
-    """A shard's folder of predictions. Targets with the same sequence and inputs share a file."""
+    """A shard's folder of predictions. Targets with the same sequence and inputs share their files."""
 
     folder: Path
 
@@ -59,14 +72,17 @@ class Features:
         """What became of each target."""
         return load(self.folder / RECORDS)
 
-    def file(self, target: Target) -> Path:
+    def file(self, target: Target, window: int = 0) -> Path:
         """Where a target's predictions lie."""
-        return self.folder / f"{digest(target.sequence.encode(), *(path.encode() for path in target.inputs))}.npz"
+        key = digest(target.sequence.encode(), *(path.encode() for path in target.inputs))
+        return self.folder / (f"{key}.{window}.npz" if window else f"{key}.npz")
 
-    def load(self, target: Target, share: float) -> tuple[QueryFeatures, Inputs]:
-        """The predictions with this share of the target's own inputs, and those inputs."""
-        inputs = _inputs(target)
-        return with_inputs(QueryFeatures.load(self.file(target)), inputs, share), inputs
+    def load(self, target: Target, share: float) -> list[Window]:
+        """The predictions with this share of the target's own inputs."""
+        return [
+            Window(with_inputs(QueryFeatures.load(self.file(target, at)), inputs, share), inputs)
+            for at, (_, inputs) in enumerate(_cut(target))
+        ]
 
 
 @dataclass
@@ -77,8 +93,8 @@ class Stages:
     threader: Threader
     features: Features
 
-    def _features(self, target: Target) -> QueryFeatures:
-        return self.features.load(target, self.threader.settings.supplied)[0]
+    def _windows(self, target: Target) -> list[Window]:
+        return self.features.load(target, self.threader.settings.supplied)
 
     def predict(self) -> None:
         """Write the features."""
@@ -90,7 +106,8 @@ class Stages:
                 with locks[file := Features(draft).file(target)]:
                     if file not in seconds:
                         start = perf_counter()
-                        self.threader.predict(target.sequence, _inputs(target).msa).save(file)
+                        for at, (sequence, inputs) in enumerate(_cut(target)):
+                            self.threader.predict(sequence, inputs.msa).save(Features(draft).file(target, at))
                         seconds[file] = perf_counter() - start
                 return {"seconds": seconds[file]}
 
@@ -105,19 +122,23 @@ class Stages:
             if "error" not in self.features.records[target.name] | exclusions[target.name]
             and is_prefiltered(settings, len(library) - len(exclusions[target.name]["excluded"]))
         ]
-        places, reading = {target.name: divmod(at, BATCH) for at, target in enumerate(large)}, threading.Lock()
+        batches, reading = {target.name: at // BATCH for at, target in enumerate(large)}, threading.Lock()
 
         @lru_cache(self.shard.threads + 1)
-        def rough_of(batch: int) -> Array:
-            queries = [self._features(target) for target in large[batch * BATCH :][:BATCH]]
-            return rough_scores(queries, library, settings, self.shard.threads, part)
+        def rough_of(batch: int) -> dict[tuple[str, int], Array]:
+            targets = large[batch * BATCH :][:BATCH]
+            keys = [(target.name, at) for target in targets for at in range(len(domains.windows(len(target.sequence))))]
+            queries = (window.features for target in targets for window in self._windows(target))
+            return dict(zip(keys, rough_scores(queries, library, settings, self.shard.threads, part), strict=True))
 
         def work(target: Target, threads: int) -> Record:
-            allowed, place = allowed_by(exclusions[target.name], library), places.get(target.name)
+            allowed, best = allowed_by(exclusions[target.name], library), []
             with reading:
-                rough = rough_of(place[0])[place[1]] if place else None
-            scanned = scan(self._features(target), library, allowed, settings, threads, part, rough)
-            return {key: v.tolist() for key, v in best_of([scanned], max(settings.shortlist, RANKED))._asdict().items()}
+                rough = rough_of(batches[target.name]) if target.name in batches else {}
+            for at, (features, _) in enumerate(self._windows(target)):
+                scanned = scan(features, library, allowed, settings, threads, part, rough.get((target.name, at)))
+                best.append([values.tolist() for values in best_of([scanned], max(settings.shortlist, RANKED))])
+            return {"windows": best}
 
         with serial_libraries():
             self.shard.run(work, out, self.features.records, exclusions)
@@ -125,35 +146,50 @@ class Stages:
     def rank(self, excluded: Path, scans: Sequence[Path], out: Path) -> None:
         """Stage 2, and the search for further domains. Templates past the shortlist keep stage 1's order."""
         exclusions, scanned, library = load(excluded), load_scans(scans), self.threader.library
-        for network in self.threader.settings.networks:  # Weights that do not load are the job's failure.
+        settings = self.threader.settings
+        for network in settings.networks:  # Weights that do not load are the job's failure.
             self.threader.models.arrays(network)
 
         def work(target: Target, threads: int) -> Record:
-            parts, allowed = scanned[target.name]["parts"], allowed_by(exclusions[target.name], library)
-            best = shortlist(parts, self.threader.settings.shortlist, len(allowed))
-            first = best_of(parts, max(len(best.templates), RANKED)).templates.tolist()
-            hits = self.threader.search(self._features(target), best, allowed, threads)
+            allowed, found = allowed_by(exclusions[target.name], library), []
+            for (features, _), parts in zip(self._windows(target), scanned[target.name]["windows"], strict=True):
+                best = shortlist(parts, settings.shortlist, len(allowed))
+                found.append(self.threader.search(features, best, allowed, threads))
+            hits = domains.joined(found, target.sequence, settings.domains)
+            first = stage1_order(scanned[target.name], max(settings.shortlist, RANKED))
             order = list(dict.fromkeys([library.places[hit.template.name] for hit in hits] + first))
             kept = hits if target.modelled else hits[: self.threader.options.top]
             ranks: Record = {"order": order, "stage1": first, "shortlist": len(best.templates)}
             ranks["verdicts"] = [(library.places[hit.template.name], hit.probability, hit.evalue) for hit in hits]
+            if len(found) > 1:
+                ranks["windows"] = [[store_hit(hit, library) for hit in own] for own in found]
             return {"hits": [store_hit(hit, library) for hit in kept]} | ranks
 
         with serial_libraries():
             self.shard.run(work, out, scanned)
 
+    def _result(self, target: Target, record: Record) -> Result:
+        library, windows, stored = self.threader.library, self._windows(target), record.get("windows", [record["hits"]])
+        if len(stored) == len(windows):
+            pairs = zip(windows, stored, strict=True)
+            found = [[load_hit(one, window.features.sequence, library) for one in hits] for window, hits in pairs]
+            return self.threader.conclude(target.query, windows, found)
+        # Another method aligned the whole of a long target, and our predictions go by window.
+        if self.threader.options.protocol == "predicted":
+            raise DiscoverError(f"past {domains.LONGEST_WINDOW:,} residues, another method needs protocol: template")
+        hits = tuple(load_hit(one, target.sequence, library) for one in record["hits"])
+        return Result(target.query, hits, self.threader.build(None, hits))
+
     def build(self, ranked: Path, out: Path) -> None:
         """Build the models, and write what `discover thread` would."""
-        stored, library, rows = load(ranked), self.threader.library, {}
+        stored, rows = load(ranked), {}
         shard = replace(self.shard, targets=[t for t in self.shard.targets if t.name in stored and t.modelled])
         folders = folder_names([target.name for target in shard.targets])
         self.threader.check_builder()
         with staged(out) as draft, serial_libraries():
 
             def work(target: Target, _: int) -> Record:
-                hits = [load_hit(one, target.sequence, library) for one in stored[target.name]["hits"]]
-                features, inputs = self.features.load(target, self.threader.settings.supplied)
-                result = self.threader.conclude(target.query, features, hits, inputs)
+                result = self._result(target, stored[target.name])
                 rows[target.name] = write_result(draft / folders[target.name], result, "")
                 if result.error:
                     raise DiscoverError(result.error)

@@ -24,7 +24,6 @@ from discover_core.library.download import NotAvailable, fetch_entry
 from discover_core.library.index import locked
 from discover_core.library.store import Structures
 from discover_core.records import Chain
-from discover_core.search.domains import LONGEST_WINDOW
 
 SOURCES = ("targets", "sequences", "natives", "inputs", "scope")
 """The config's keys that say what the targets are."""
@@ -149,9 +148,7 @@ def _prepared(target: Target, library: Structures | None, downloads: Path) -> Ta
         return replace(target, problem=str(error))
     if target.decoy:
         return replace(target, sequence=make_decoy(sequence[:200], target.decoy, seed_of(target.native)))
-    too_long = f"{len(sequence):,} residues is past the pipeline's limit of {LONGEST_WINDOW:,}"
-    problem = target.problem or (too_long if len(sequence) > LONGEST_WINDOW else make_query("", sequence).problem)
-    return replace(target, sequence=sequence, problem=problem)
+    return replace(target, sequence=sequence, problem=target.problem or make_query("", sequence).problem)
 
 
 def prepare(targets: Sequence[Target], library: Path | None, downloads: Path, out: Path) -> None:

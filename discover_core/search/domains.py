@@ -118,6 +118,14 @@ def pooled(hits: Sequence[Hit], reorder: bool) -> list[Hit]:
     ]
 
 
+def joined(found: Sequence[Sequence[Hit]], sequence: str, reorder: bool) -> list[Hit]:
+    """The hits of each of a sequence's `windows`, as hits to the whole."""
+    if len(found) == 1:
+        return list(found[0])
+    placed = zip(found, windows(len(sequence)), strict=True)
+    return pooled([lifted(hit, sequence, first) for hits, (first, _) in placed for hit in hits], reorder)
+
+
 def reported(hits: Sequence[Hit], top: int) -> tuple[Hit, ...]:
     """`top` hits in their order, for which the domains take turns."""
     counters: dict[int, Iterator[int]] = defaultdict(count)

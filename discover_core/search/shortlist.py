@@ -3,7 +3,7 @@
 Every choice is made within fixed sections of the library, so that it gives the same hits in one piece or in parts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -76,18 +76,18 @@ def _within(part: Part, templates: Array, library: Library) -> Array:
 
 
 def rough_scores(
-    queries: Sequence[QueryFeatures], library: Library, settings: ScanSettings, threads: int = 1, part: Part = WHOLE
+    queries: Iterable[QueryFeatures], library: Library, settings: ScanSettings, threads: int = 1, part: Part = WHOLE
 ) -> Array:
     """(queries, library): stage 1 at a sixteenth of the cells, with the part read once for all the queries."""
     scorers, features = [_pooled(query, settings) for query in queries], library.features
-    templates = np.flatnonzero(_within(part, np.arange(len(library) if queries else 0), library))
+    templates = np.flatnonzero(_within(part, np.arange(len(library) if scorers else 0), library))
 
     def chunks(starts: Array, lengths: Array) -> list[Chunks]:
         laid = gather_pooled(features.vectors, features.traits, starts, lengths)
         return [scorer.chunks(*laid) for scorer in scorers]
 
     starts, lengths = library.starts[templates], library.lengths[templates] // POOLED
-    scores = np.zeros((len(queries), len(library)), np.int32)
+    scores = np.zeros((len(scorers), len(library)), np.int32)
     scores[:, templates] = best_scores(
         starts, lengths, chunks, [s.recurrence() for s in scorers], threads, _POOLED_LANES
     )

@@ -4,10 +4,11 @@ import pytest
 import synthetic
 
 from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, probabilities
+from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import mean_field
 from discover_core.kernels.align import as_pairs
 from discover_core.kernels.pairs import DISTANCE_EDGES, bins_below, contacts
-from discover_core.search import equation6
+from discover_core.search import equation6, stage2
 from discover_core.search.equation6 import Equation6
 from discover_core.search.log_odds import (
     DISTANCE_WEIGHT,
@@ -98,3 +99,21 @@ def test_geometry_is_the_sum_of_log_odds(length):
     found = np.full_like(probability, 8)
     mean_field.update(found, 0.5, probability, aligner.tables, contacts(chain.backbone, REACH, 1, ORIENTED))
     np.testing.assert_allclose(2 * found - 8, expected, atol=expected.std() / 5)
+
+
+@pytest.mark.parametrize("count", [1, 2, 6])
+def test_consensus_equals_a_sum_over_every_two_hits(count):
+    random = np.random.default_rng(count)
+    vectors, weights = random.integers(-40, 60, (count, 20, 64), np.int8), random.random(count)
+    pairs = [np.sort([random.permutation(size)[: 3 * n] for size in (30, 20)]).T for n in range(count, 0, -1)]
+    pairs[-1] = pairs[-1][: 3 * (count < 6)]  # A hit may have no pairs.
+    found = stage2.consensus([(None, TemplateFeatures(one, None, None)) for one in vectors], pairs, weights, 30)
+    for a in range(count):
+        met = [
+            (weights[b], (vectors[a, j] / 200) @ (vectors[b, m] / 200))
+            for b in set(range(count)) - {a}
+            for i, j in pairs[a]
+            for k, m in pairs[b]
+            if i == k
+        ]
+        assert found[a] == pytest.approx(sum(w * cosine for w, cosine in met) / (sum(w for w, _ in met) + 20))

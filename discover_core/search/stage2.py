@@ -8,8 +8,9 @@ from scipy.special import expit
 
 from discover_core.features.catalogue import Models
 from discover_core.features.query import QueryFeatures
-from discover_core.features.template import TemplateFeatures
+from discover_core.features.template import VECTOR_SCALE, TemplateFeatures
 from discover_core.geometry import Array
+from discover_core.kernels.scan import VECTOR_SIZE
 from discover_core.records import Alignment, Chain, Hit
 from discover_core.search.equation6 import Equation6
 from discover_core.search.evidence import Witness
@@ -65,15 +66,34 @@ class Examiner:
         )
 
 
-def learned_score(verdict: Verdict, identical: Array) -> Array:
+def consensus(templates: Sequence[Template], pairs: Sequence[Array], weights: Array, length: int) -> Array:
+    """For each template, the mean cosine between its vectors and the others' that share a query residue with them.
+
+    The others count by their weights, and twenty more cosines of zero keep a little evidence from counting much.
+    """
+    aligned = [(one[:, 0], features.vectors[one[:, 1]]) for (_, features), one in zip(templates, pairs, strict=True)]
+    sums, totals = np.zeros((length, VECTOR_SIZE)), np.zeros(length)
+    for (i, vectors), weight in zip(aligned, weights, strict=True):
+        sums[i] += weight * vectors
+        totals[i] += weight
+    means = [
+        ((sums[i] - weight * vectors) * vectors).sum() / ((totals[i] - weight).sum() + 20)
+        for (i, vectors), weight in zip(aligned, weights, strict=True)
+    ]
+    return np.array(means) / VECTOR_SCALE**2
+
+
+def learned_score(verdict: Verdict, identical: Array, likeness: Array) -> Array:
     """What the default method ranks by. `identical` is the share of the query that each template has unchanged.
 
     The judge saw no relatives between 40% and 100% identity, so identity is added outside it. The template that
-    promises the best model is lifted to the top, and the others go mostly by their odds of sharing the fold.
+    promises the best model is lifted to the top. The others go mostly by their odds of sharing the fold, and by their
+    `likeness` to the likely hits. The weights were chosen on the validation folds.
     """
     as_template = 10 * (verdict.expected_tm + np.maximum(identical - 0.2, 0))
-    scores, first = as_template + 0.6 * verdict.fold, np.argmax(as_template + 0.05 * verdict.superfamily)
-    scores[first] = scores.max() + 0.01 * (scores[first] < scores.max())
+    alone, first = as_template + 0.6 * verdict.fold, np.argmax(as_template + 0.05 * verdict.superfamily)
+    scores = alone - 25 * (likeness.max() - likeness)
+    scores[first] = alone.max() + 0.01 * (alone[first] < alone.max())
     return scores
 
 
@@ -106,14 +126,15 @@ def rank(
     identical = np.array([a.identical @ one.posterior for one, a in zip(examined, alignments, strict=True)]) / len(
         features
     )
-    scores = (
-        learned_score(verdict, identical) if settings.ranking == "learned" else z_without_geometry + z_with_geometry
-    )
     # The judge's odds level off near 100 to 1. Where it is already sure, plain sequence kinship makes them surer.
     odds = fold + 3 * np.array([one.closeness for one in examined]) * np.maximum(fold - 1.5, 0)
     evalues = searched * judge.false_rate(odds)
     # It was fitted near the top of stage 1. On the validation folds a hit from further down is right less often.
     odds -= 0.58 * np.log(np.maximum(np.arange(1, len(odds) + 1) / 10, 1))
+    scores = z_without_geometry + z_with_geometry
+    if settings.ranking == "learned":
+        likeness = consensus(templates, [one.pairs for one in examined], expit(odds) ** 2, len(features))
+        scores = learned_score(verdict, identical, likeness)
     return [
         Hit(
             template=templates[at][0],

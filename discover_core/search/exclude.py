@@ -51,18 +51,25 @@ class Excluder:
         if options.exclude:
             self._resolve(Path(options.exclude), query_names)
 
+    def _loosely(self, names: set[str]) -> dict[str, list[int]]:
+        """The templates that each name means in any case, as a file name, or as all of an entry's chains."""
+        stems = {
+            name: (plain_stem(Path(name)) if plain_suffix(Path(name)) in STRUCTURE_SUFFIXES else name).casefold()
+            for name in names
+        }
+        found: dict[str, list[int]] = {stem: [] for stem in stems.values()}
+        for template, name in enumerate(map(str.casefold, self.library.names if names else [])):
+            for key in (name, name.rpartition("_")[0]):
+                if key in found:
+                    found[key].append(template)
+        return {name: found[stem] for name, stem in stems.items()}
+
     def _resolve(self, path: Path, query_names: Sequence[str]) -> None:
-        """An id that matches nothing exactly is tried in any case, as a file name, and as all of an entry's chains."""
-        exact = {name: [template] for template, name in enumerate(self.library.names)}
-        loose = defaultdict(list)
-        for template, name in enumerate(self.library.names):
-            for key in {name.casefold(), name.rpartition("_")[0].casefold()}:
-                loose[key].append(template)
-        queries = {name.casefold() for name in query_names}
-        unknown, strangers = [], []
-        for query, name in read_exclusions(path, exact, set(query_names)):
-            stem = plain_stem(Path(name)) if plain_suffix(Path(name)) in STRUCTURE_SUFFIXES else name
-            found = exact.get(name) or loose.get(stem.casefold(), [])
+        exact, queries = self.library.places, {name.casefold() for name in query_names}
+        entries, unknown, strangers = read_exclusions(path, exact, set(query_names)), [], []
+        loose = self._loosely({name for _, name in entries if name not in exact})
+        for query, name in entries:
+            found = [exact[name]] if name in exact else loose[name]
             self.listed[query.casefold()] += found
             unknown += [] if found else [name]
             strangers += [query] if query and query.casefold() not in queries else []

@@ -40,6 +40,11 @@ def in_a_batch(bench: Bench, sequences: dict[str, str], options: Options) -> tup
     return seconds / len(sequences), memory
 
 
+def warm_up(bench: Bench, count: int) -> None:
+    """Load the compiled kernels, and bring the library into the system's cache."""
+    in_a_batch(bench, {"warm": queries(bench, 60, 1)[0].sequence}, replace(bench.options, library=copies(bench, count)))
+
+
 def stage_1(bench: Bench, library: Path, sequence: str, **settings: object) -> float:
     """The seconds for all of a query's windows, from their features."""
     threader = bench.variant(library=library, settings=settings)
@@ -66,6 +71,7 @@ def at_scale(bench: Bench, count: int, length: int, most_cells: float) -> None:
 
 def two_cores(bench: Bench, count: int) -> None:
     """A batch with models, and stage 1 of one query. The runs take turns."""
+    warm_up(bench, count)
     library, chains = copies(bench, count), queries(bench, 150, 24)
     options = replace(bench.options, library=library, exclude=own_copies(bench, chains, count))
     sequences, features = {one.name: one.sequence for one in chains}, bench.features(chains[0].sequence)
@@ -89,8 +95,8 @@ if __name__ == "__main__":
         real = Bench(arguments, "chains")
         real.threader.predict("MKVLA")
         show("the language model", private_mb=status_megabytes("RssAnon"))
-        in_a_batch(real, {"warm": queries(real, 60, 1)[0].sequence}, real.options)  # Loads the compiled kernels.
         for size in arguments.templates:
+            warm_up(real, size)
             for residues in arguments.lengths:
                 at_scale(real, size, residues, arguments.most_cells)
         for size in arguments.two_cores:

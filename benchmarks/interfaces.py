@@ -1,4 +1,4 @@
-"""The command and the pipeline on one core, from start to exit. Run `discover thread` once before, to compile."""
+"""The command and the pipeline on one core, from start to exit, once their kernels are compiled."""
 
 import json
 import subprocess
@@ -20,7 +20,8 @@ def run(module: str, *arguments: object) -> float:
     command = [sys.executable, "-m", module, *map(str, arguments)]
     done, seconds = timed(lambda: subprocess.run(command, capture_output=True, text=True, check=False))
     assert not done.returncode, done.stderr
-    assert "Compiling" not in done.stderr, command
+    if "Compiling" in done.stderr:
+        sys.exit(f"{' '.join(command)} had to compile, as a feature does the first time. Start again.")
     return seconds
 
 
@@ -79,6 +80,8 @@ if __name__ == "__main__":
         for length in arguments.lengths:
             with tempfile.TemporaryDirectory() as name:
                 job = Job(real, size, queries(real, length, 1)[0], Path(name))
+                if length == arguments.lengths[0]:
+                    job.command("--no-model")  # This brings the library into the system's cache.
                 figures = {"command": job.command(), "pipeline": job.pipeline(1)}
                 if length == 150:
                     figures |= {"pipeline in 4 parts": job.pipeline(4)} | other_features(job)

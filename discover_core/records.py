@@ -12,6 +12,9 @@ from discover_core import geometry
 from discover_core.alphabet import UNKNOWN, encode
 from discover_core.geometry import Array
 
+CONFIDENT = 0.8
+"""The least probability of a confident hit."""
+
 
 @dataclass(frozen=True)
 class Query:
@@ -147,7 +150,7 @@ class Hit:
     @property
     def confident(self) -> bool:
         """Likely to share the fold, and unlikely to be the luckiest of a large library."""
-        return self.probability >= 0.8 and self.evalue <= 1
+        return self.probability >= CONFIDENT and self.evalue <= 1
 
 
 @dataclass(frozen=True, eq=False)

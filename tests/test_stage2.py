@@ -10,6 +10,7 @@ from discover_core.kernels.align import as_pairs
 from discover_core.kernels.pairs import DISTANCE_EDGES, bins_below, contacts
 from discover_core.search import equation6, stage2
 from discover_core.search.equation6 import Equation6
+from discover_core.search.judge import Verdict
 from discover_core.search.log_odds import (
     DISTANCE_WEIGHT,
     DOUBT,
@@ -117,3 +118,10 @@ def test_consensus_equals_a_sum_over_every_two_hits(count):
             if i == k
         ]
         assert found[a] == pytest.approx(sum(w * cosine for w, cosine in met) / (sum(w for w, _ in met) + 20))
+
+
+def test_likeness_reorders_doubtful_hits_and_never_buries_a_confident_one():
+    fold = np.array([-1, 2, -1, -0.5])
+    verdict = Verdict(fold, fold, np.array([0.7, 0.4, 0.4, 0.4]))
+    scores = stage2.learned_score(verdict, np.zeros(4), np.array([0.1, 0.1, 0.5, 0.3]), doubtful=fold < 1.4)
+    assert np.argsort(-scores).tolist() == [0, 1, 2, 3]

@@ -11,7 +11,7 @@ from discover_core.features.query import QueryFeatures
 from discover_core.features.template import VECTOR_SCALE, TemplateFeatures
 from discover_core.geometry import Array
 from discover_core.kernels.scan import VECTOR_SIZE
-from discover_core.records import Alignment, Chain, Hit
+from discover_core.records import CONFIDENT, Alignment, Chain, Hit
 from discover_core.search.equation6 import Equation6
 from discover_core.search.evidence import Witness
 from discover_core.search.judge import Judge, Verdict
@@ -83,16 +83,16 @@ def consensus(templates: Sequence[Template], pairs: Sequence[Array], weights: Ar
     return np.array(means) / VECTOR_SCALE**2
 
 
-def learned_score(verdict: Verdict, identical: Array, likeness: Array) -> Array:
+def learned_score(verdict: Verdict, identical: Array, likeness: Array, doubtful: Array) -> Array:
     """What the default method ranks by. `identical` is the share of the query that each template has unchanged.
 
     The judge saw no relatives between 40% and 100% identity, so identity is added outside it. The template that
-    promises the best model is lifted to the top. The others go mostly by their odds of sharing the fold, and by their
-    `likeness` to the likely hits. The weights were chosen on the validation folds.
+    promises the best model is lifted to the top. The others go mostly by their odds of sharing the fold, and the
+    doubtful ones also by their `likeness` to the likely hits. The weights were chosen on the validation folds.
     """
     as_template = 10 * (verdict.expected_tm + np.maximum(identical - 0.2, 0))
     alone, first = as_template + 0.6 * verdict.fold, np.argmax(as_template + 0.05 * verdict.superfamily)
-    scores = alone - 25 * (likeness.max() - likeness)
+    scores = alone - 25 * (likeness.max() - likeness) * doubtful
     scores[first] = alone.max() + 0.01 * (alone[first] < alone.max())
     return scores
 
@@ -123,24 +123,22 @@ def rank(
         for one, a in zip(examined, alignments, strict=True)
     ]
     z_with_geometry = z_scores(np.array(normalised)) * settings.uses_geometry
-    identical = np.array([a.identical @ one.posterior for one, a in zip(examined, alignments, strict=True)]) / len(
-        features
-    )
+    identical = np.array([a.identical @ one.posterior for one, a in zip(examined, alignments, strict=True)])
     # The judge's odds level off near 100 to 1. Where it is already sure, plain sequence kinship makes them surer.
     odds = fold + 3 * np.array([one.closeness for one in examined]) * np.maximum(fold - 1.5, 0)
     evalues = searched * judge.false_rate(odds)
     # It was fitted near the top of stage 1. On the validation folds a hit from further down is right less often.
     odds -= 0.58 * np.log(np.maximum(np.arange(1, len(odds) + 1) / 10, 1))
-    scores = z_without_geometry + z_with_geometry
+    scores, probability = z_without_geometry + z_with_geometry, expit(odds)
     if settings.ranking == "learned":
-        likeness = consensus(templates, [one.pairs for one in examined], expit(odds) ** 2, len(features))
-        scores = learned_score(verdict, identical, likeness)
+        likeness = consensus(templates, [one.pairs for one in examined], probability**2, len(features))
+        scores = learned_score(verdict, identical / len(features), likeness, probability < CONFIDENT)
     return [
         Hit(
             template=templates[at][0],
             alignment=alignments[at],
             score=float(scores[at]),
-            probability=float(expit(odds[at])),
+            probability=float(probability[at]),
             evalue=float(evalues[at]),
             expected_tm=float(verdict.expected_tm[at]),
             reliability=own

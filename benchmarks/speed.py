@@ -24,6 +24,7 @@ import naive
 def stage1(bench: Bench) -> None:
     """The whole library, for queries of three lengths."""
     database, everything = bench.hhsearch_database(), np.arange(len(bench.library))
+    bench.hhsearch(bench.library.chain(0), database)  # This brings its files into the system's cache.
     for length in (60, 150, 400):
         query = bench.library.chain(bench.nearest(length, 1)[0])
         features, peer = bench.features(query.sequence), bench.hhsearch(query, database)

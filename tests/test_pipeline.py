@@ -22,6 +22,8 @@ from discover_core.formats.targets import read_targets
 from discover_core.library.build import write_library
 from discover_core.pipeline import statistics
 from discover_core.pipeline.evaluate import sensitivities
+from discover_core.pipeline.figures import write_figures
+from discover_core.pipeline.tables import write_tables
 from discover_core.pipeline.targets import list_targets, load_targets, prepare
 from discover_core.search import domains
 
@@ -247,6 +249,24 @@ def test_the_authors_folder_gives_sequence_and_inputs(data, structures, chains, 
         59,
         [str(tmp_path / "inputs/6GW7_A")],
     )
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"modelled": False, "paired": True, "exact": 0.5},
+        {"modelled": False, "paired": False, "confident": 0.0},
+        {"modelled": True, "paired": False, "error": "no native"},
+    ],
+    ids=["given pairs", "decoys", "failures"],
+)
+def test_tables_and_figures_without_any_model(tmp_path, record):
+    parts, about = [tmp_path / "scores.json"], {"variant": "a", "subsets": [], "length": 50, "has_hits": True}
+    parts[0].write_text(json.dumps({"t": about | record}))
+    write_tables(parts, {"a": ""}, "a", ROOT / "benchmarks/published.tsv", tmp_path)
+    write_figures(parts, {"a": ""}, "a", tmp_path)
+    assert [row["status"] for row in table(tmp_path / "scores.tsv")] == [record.get("error", "ok")]
+    assert len(list(tmp_path.glob("*.png"))) == 5
 
 
 def test_statistics():

@@ -103,7 +103,7 @@ def recall(scores: pd.DataFrame) -> Figure:
 def write_figures(parts: Sequence[Path], parents: Mapping[str, str], reference: str, folder: Path) -> None:
     """Ablations are left out of the last three figures, where they would hide their parents."""
     scores = read_scores(parts, list(parents)).query("modelled")
-    methods = scores[[parents[name] not in parents for name in scores["variant"]]]
+    methods = scores.loc[[parents[name] not in parents for name in scores["variant"]]]
     write_table(folder / "times.tsv", scores[["variant", "target", "length", "seconds"]].to_dict("records"))
     with mpl.rc_context({"axes.spines.top": False, "axes.spines.right": False}):
         for name, figure in {

@@ -52,7 +52,7 @@ def read_scores(parts: Sequence[Path], variants: Sequence[str]) -> pd.DataFrame:
 def by_subset(scores: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each subset's rows, and then all rows unless they are one subset already."""
     names = sorted({name for subsets in scores["subsets"] for name in subsets})
-    parts = [(name, scores[[name in subsets for subsets in scores["subsets"]]]) for name in names]
+    parts = [(name, scores.loc[[name in subsets for subsets in scores["subsets"]]]) for name in names]
     yield from parts
     if len(scores) and all(len(part) < len(scores) for _, part in parts):
         yield ALL, scores
@@ -148,7 +148,7 @@ def _alignments(scores: pd.DataFrame, against: Mapping[str, str]) -> list[Row]:
 
 
 def _sensitivity(scores: pd.DataFrame) -> list[Row]:
-    own = scores[["sensitivity" in subsets for subsets in scores["subsets"]]].groupby("variant", sort=False)
+    own = scores.loc[["sensitivity" in subsets for subsets in scores["subsets"]]].groupby("variant", sort=False)
     return [{"variant": variant, "queries": len(part), **part[_LEVELS].mean()} for variant, part in own]
 
 

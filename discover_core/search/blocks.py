@@ -10,8 +10,8 @@ from discover_core.kernels import scan
 from discover_core.work import in_threads
 
 LANES = 64
-_CELLS = 300_000
-"""Scores are made and used in chunks of about this many, which stay in cache."""
+_CELLS = 600_000
+"""Scores are made and used in chunks of about this many. More leave the cache, and fewer make threads wait."""
 
 Chunks = Iterable[tuple[Array, Array]]
 """Consecutive (query, columns, lanes) scores, each with its (columns, lanes) states."""

@@ -142,7 +142,7 @@ class Threader:
         parts = [self._conclude(query, *one) for one in zip(windows, found, strict=True)]
         if len(parts) == 1:
             return parts[0]
-        offsets = [first for first, _ in domains.windows(len(query.sequence))]
+        offsets = domains.window_starts(len(query.sequence))
         hits = domains.joined([part.hits for part in parts], query.sequence, self.settings.domains)
         models = [part.model for part in parts if part.model]
         return Result(

@@ -17,7 +17,7 @@ from discover_core.inputs import Msa
 from discover_core.library.index import Library
 from discover_core.pipeline.programs import run_program
 from discover_core.records import Alignment
-from discover_core.search.domains import windows
+from discover_core.search.domains import window_starts
 
 _STATES = np.array(list("HEC"))
 
@@ -48,7 +48,7 @@ class Models:
 
     def of_query(self, name: str, sequence: str, predicted: Sequence[QueryFeatures]) -> str:
         """With the secondary structure that is predicted for each window, never the native's."""
-        offsets = [first for first, _ in windows(len(sequence))]
+        offsets = window_starts(len(sequence))
         secondary = overlaid([features.secondary for features in predicted], offsets)
         profile = self._profile(name, overlaid([features.profile for features in predicted], offsets))[1]
         ordered = np.sort(secondary, axis=1)

@@ -28,6 +28,11 @@ def windows(length: int) -> list[tuple[int, int]]:
     return [(first, last + _OVERLAP) for first, last in zip(edges, edges[1:], strict=False)]
 
 
+def window_starts(length: int) -> list[int]:
+    """The first residue of each of `windows`."""
+    return [first for first, _ in windows(length)]
+
+
 def _covered(hit: Hit) -> Array:
     """The query's residues that a hit spans, without insertions that could hold a domain."""
     covered = np.ones(len(hit.alignment.query), dtype=bool)
@@ -122,8 +127,8 @@ def joined(found: Sequence[Sequence[Hit]], sequence: str, reorder: bool) -> list
     """The hits of each of a sequence's `windows`, as hits to the whole."""
     if len(found) == 1:
         return list(found[0])
-    placed = zip(found, windows(len(sequence)), strict=True)
-    return pooled([lifted(hit, sequence, first) for hits, (first, _) in placed for hit in hits], reorder)
+    placed = zip(found, window_starts(len(sequence)), strict=True)
+    return pooled([lifted(hit, sequence, first) for hits, first in placed for hit in hits], reorder)
 
 
 def reported(hits: Sequence[Hit], top: int) -> tuple[Hit, ...]:

@@ -117,12 +117,8 @@ def scan(
     if is_prefiltered(settings, len(allowed)):
         rough = rough_scores([features], library, settings, threads, part)[0] if rough is None else rough
         typical = np.flatnonzero(inside) % max(len(allowed) // _SAMPLE, 1) == 0
-        keep = (
-            _survivors(
-                templates, rough[templates], max(settings.prefilter, _SHORTLISTS * settings.shortlist / len(allowed))
-            )
-            | typical
-        )
+        share = max(settings.prefilter, _SHORTLISTS * settings.shortlist / len(allowed))
+        keep = _survivors(templates, rough[templates], share) | typical
         templates, typical = templates[keep], typical[keep]
     scores = Scorer.of(features, settings).scan(library, templates, threads)
     return Scanned(templates, scores, np.array([(scores[typical] ** power).sum() for power in range(3)]))

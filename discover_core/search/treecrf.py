@@ -166,10 +166,11 @@ class TreeCrf:
         local, partners = self.fields.local(features), self.fields.partners(chain)
         guide = Chained.of(local, features.states, self.weights["chain"])
         chained = Chained.of(local, features.states, self.weights["tree"]) if self.settings.distance else guide
+        guided = guide.best()
 
         def lattice(size: int, sharpness: float = 1, *kept: Array) -> Lattice:
             sharpened = Chained.of(local, features.states, sharpness * self.weights["chain"])
-            return Lattice(chained, self._pair_scores, partners, choose_band(sharpened, size, guide.best(), *kept))
+            return Lattice(chained, self._pair_scores, partners, choose_band(sharpened, size, guided, *kept))
 
         return lattice
 

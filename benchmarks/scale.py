@@ -13,7 +13,6 @@ from shared import Bench, parser, show, status_megabytes, timed
 
 from discover_core import Options, thread
 from discover_core.features.hardware import serial_libraries
-from discover_core.search.domains import windows
 
 
 def with_memory(work: Callable[[], object]) -> tuple[float, float]:
@@ -48,8 +47,8 @@ def warm_up(bench: Bench, count: int) -> None:
 def stage_1(bench: Bench, library: Path, sequence: str, **settings: object) -> float:
     """The seconds for all of a query's windows, from their features."""
     threader = bench.variant(library=library, settings=settings)
-    everything, parts = np.arange(len(threader.library)), windows(len(sequence))
-    scans = [partial(threader.shortlist, bench.features(sequence[a:b]), everything) for a, b in parts]
+    everything = np.arange(len(threader.library))
+    scans = [partial(threader.shortlist, features, everything) for features in bench.window_features(sequence)]
     repeats = 3 if len(sequence) * len(everything) < 5e7 else 1
     return np.median([sum(timed(scan)[1] for scan in scans) for _ in range(repeats)])
 
@@ -64,7 +63,7 @@ def at_scale(bench: Bench, count: int, length: int, most_cells: float) -> None:
     seconds["stage_1"] = stage_1(bench, library, chains[0].sequence)
     if length * count * bench.library.lengths.mean() <= most_cells:
         seconds["exhaustive"] = stage_1(bench, library, chains[0].sequence, prefilter="off")
-        peer = bench.hhsearch(chains[0], hhsearch_copies(bench, count))
+        peer = bench.hhsearch(chains[0], hhsearch_copies(bench, count), count)
         seconds |= {"hhsearch": peer} | {f"{name}_ratio": peer / ours for name, ours in seconds.items()}
     show("scale", templates=count, length=len(chains[0]), **seconds, private_mb=max(memory, with_model))
 

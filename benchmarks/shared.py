@@ -106,6 +106,10 @@ class Bench:
             self.threader.predict(sequence).save(path)
         return QueryFeatures.load(path)
 
+    def window_features(self, sequence: str) -> list[QueryFeatures]:
+        """Of each stretch that is threaded by itself."""
+        return [self.features(sequence[first:last]) for first, last in windows(len(sequence))]
+
     def kinship(self, query: str, templates: Iterable[str]) -> Array:
         """The level that each template shares with the query, or SELF."""
         return kinship(self.labels, query, templates)
@@ -118,16 +122,17 @@ class Bench:
         """The templates closest to this length."""
         return np.argsort(np.abs(self.library.lengths - length), kind="stable")[:count].tolist()
 
-    def hhsearch(self, query: Chain, database: Path) -> float:
+    def hhsearch(self, query: Chain, database: Path, size: float = np.inf) -> float:
         """The seconds that HHsearch takes with default options on one core, given a library chain's real profile.
 
-        A chain whose sequence was cut gets our predicted profile.
+        A chain whose sequence was cut gets our predicted profile. A database of `size` may end before the chain.
         """
-        whole = len(query.sequence) == len(query.backbone)
-        predicted = [self.features(query.sequence[first:last]) for first, last in windows(len(query.sequence))]
+        whole, predicted = len(query.sequence) == len(query.backbone), self.window_features(query.sequence)
         model = hhsuite.Models(self.profiles if whole else None).of_query(query.name, query.sequence, predicted)
         order, seconds = timed(lambda: hhsuite.search(model, database, "-cpu 1"))
+        place = self.library.places[query.name]
         assert order, "HHsearch found nothing"
+        assert place in order or place >= size, "HHsearch did not find the query itself"
         return seconds
 
     def hhsearch_database(self) -> Path:

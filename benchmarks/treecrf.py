@@ -12,7 +12,7 @@ from discover_core.features.template import TemplateFeatures
 from discover_core.formats.labels import FAMILY, FOLD
 from discover_core.geometry import Array
 from discover_core.search.treecrf import TreeCrf
-from discover_core.settings import make_settings
+from discover_core.settings import WIDEST_BAND, make_settings
 
 
 def _infer(features: QueryFeatures, weights: dict[str, Array], chain: Chain, template: TemplateFeatures) -> None:
@@ -30,7 +30,7 @@ def banding(bench: Bench, count: int) -> None:
         if len(losses) < count and library.lengths[library.places[name]] <= 250 and len(relatives):
             at, features = random.choice(relatives), bench.features(bench.native(name).sequence)
             scores = []
-            for changes in ({}, {"band": 512}):
+            for changes in ({}, {"band": WIDEST_BAND}):
                 crf = TreeCrf(features, make_settings("treecrf", changes | {"decoding": "viterbi"}), weights)
                 lattices = crf.lattices(library.chain(at), library.features_of(at))
                 (score, _), seconds = timed(partial(crf.viterbi, lattices))

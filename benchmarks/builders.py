@@ -9,11 +9,11 @@ from shared import EXCLUDED_FROM, Bench, parser, show, timed
 
 from discover_core import format_pdb
 from discover_core.evaluation.score import compare
-from discover_core.features.hardware import serial_libraries
 from discover_core.formats.fasta import format_alignment
 from discover_core.formats.files import write_text
 from discover_core.formats.model import format_atoms
 from discover_core.formats.structure import read_chain
+from discover_core.networks.hardware import serial_libraries
 
 
 def beside_promod3(bench: Bench, python: str, every: int) -> None:

@@ -28,7 +28,7 @@ def copies(bench: Bench, count: int) -> Path:
     with staged(folder) as draft:
         rows = (packed[n % len(library)] | {"names.txt": b"copy%d\n" % n} for n in range(count))
         Columns(draft).append(rows, format=FORMAT, skipped=[])
-        Columns(draft / f"index-{bench.options.models.fingerprint('template')}").append(map(indexed, range(count)))
+        Columns(draft / f"index-{bench.options.bundle.fingerprint('template')}").append(map(indexed, range(count)))
     return folder
 
 

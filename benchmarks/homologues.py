@@ -8,12 +8,12 @@ from Bio.Align import PairwiseAligner, substitution_matrices
 from shared import Bench, parser, show
 
 from discover_core import Alignment
+from discover_core.benchmark.programs import blast
 from discover_core.evaluation.score import compare, threading_tm
-from discover_core.features.hardware import serial_libraries
 from discover_core.formats.fasta import read_queries
 from discover_core.formats.structure import read_chain
 from discover_core.formats.tables import read_table
-from discover_core.pipeline.programs import blast
+from discover_core.networks.hardware import serial_libraries
 
 BLOSUM62 = PairwiseAligner(
     substitution_matrix=substitution_matrices.load("BLOSUM62"), open_gap_score=-11, extend_gap_score=-1, end_gap_score=0

@@ -12,7 +12,7 @@ from copies import copies, hhsearch_copies, own_copies, queries
 from shared import Bench, parser, show, status_megabytes, timed
 
 from discover_core import Options, thread
-from discover_core.features.hardware import serial_libraries
+from discover_core.networks.hardware import serial_libraries
 
 
 def with_memory(work: Callable[[], object]) -> tuple[float, float]:

@@ -13,15 +13,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from discover_core import Chain, Hit, Options, build_library
-from discover_core.features.catalogue import digest
+from discover_core.arrays import Array
+from discover_core.benchmark import hhsuite
+from discover_core.benchmark.baselines import make_database
 from discover_core.features.query import QueryFeatures
-from discover_core.formats.labels import kinship, read_labels
+from discover_core.formats.labels import read_labels, shared_levels
 from discover_core.formats.structure import read_chain
 from discover_core.formats.tables import read_table
-from discover_core.geometry import Array
-from discover_core.pipeline import hhsuite
-from discover_core.pipeline.baselines import make_database
-from discover_core.search.domains import windows
+from discover_core.networks.bundle import digest
+from discover_core.ranking.domains import windows
 from discover_core.threader import Threader
 
 T = TypeVar("T")
@@ -89,7 +89,7 @@ class Bench:
         self.library, self.labels = self.threader.library, read_labels(arguments.labels)
         rows = read_table(arguments.labels.with_name("scope40_queries.tsv"), ["id", "split", "set"])
         self.queries = [(row["id"], row["set"]) for row in rows if row["split"] == "test"]
-        self._weights = self.options.models.fingerprint("residue", "pair").encode()
+        self._weights = self.options.bundle.fingerprint("residue", "pair").encode()
 
     def variant(self, **options: Any) -> Threader:
         """A threader with other options."""
@@ -110,9 +110,9 @@ class Bench:
         """Of each stretch that is threaded by itself."""
         return [self.features(sequence[first:last]) for first, last in windows(len(sequence))]
 
-    def kinship(self, query: str, templates: Iterable[str]) -> Array:
+    def shared_levels(self, query: str, templates: Iterable[str]) -> Array:
         """The level that each template shares with the query, or SELF."""
-        return kinship(self.labels, query, templates)
+        return shared_levels(self.labels, query, templates)
 
     def search(self, features: QueryFeatures, allowed: Array) -> list[Hit]:
         """Both stages."""
@@ -139,9 +139,9 @@ class Bench:
         """The library's real profiles as HMMs."""
         folder = self.work / f"hhsearch-{self.profiles.parent.name}"
         if not folder.exists():
-            make_database("hhsearch", self.library.columns.folder, self.options.models, self.profiles, folder)
+            make_database("hhsearch", self.library.columns.folder, self.options.bundle, self.profiles, folder)
         return folder
 
     def allowed(self, query: str, excluded_from: int) -> Array:
         """The templates that are further from the query than this level."""
-        return np.flatnonzero(self.kinship(query, self.library.names) < excluded_from)
+        return np.flatnonzero(self.shared_levels(query, self.library.names) < excluded_from)

@@ -10,11 +10,11 @@ import numpy as np
 from shared import Bench, in_new_process, parser, show, timed
 
 from discover_core import Chain, Options, build_library
-from discover_core.features.hardware import serial_libraries
 from discover_core.features.query import QueryFeatures
 from discover_core.features.template import TemplateFeatures
+from discover_core.methods.paper.equation6 import Equation6
 from discover_core.modelling.builder import sketch
-from discover_core.search.equation6 import Equation6
+from discover_core.networks.hardware import serial_libraries
 from discover_core.settings import METHODS
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))

@@ -6,12 +6,12 @@ import numpy as np
 from shared import Bench, in_new_process, parser, show, timed
 
 from discover_core import Chain
-from discover_core.features.hardware import serial_libraries
+from discover_core.arrays import Array
 from discover_core.features.query import QueryFeatures
 from discover_core.features.template import TemplateFeatures
 from discover_core.formats.labels import FAMILY, FOLD
-from discover_core.geometry import Array
-from discover_core.search.treecrf import TreeCrf
+from discover_core.methods.treecrf.crf import TreeCrf
+from discover_core.networks.hardware import serial_libraries
 from discover_core.settings import WIDEST_BAND, make_settings
 
 
@@ -22,10 +22,10 @@ def _infer(features: QueryFeatures, weights: dict[str, Array], chain: Chain, tem
 
 def banding(bench: Bench, count: int) -> None:
     """Test queries of up to 250 residues, each against a template of its fold and another family."""
-    library, weights, random = bench.library, bench.options.models.arrays("treecrf"), np.random.default_rng(0)
+    library, weights, random = bench.library, bench.options.bundle.arrays("treecrf"), np.random.default_rng(0)
     losses, exact_seconds = [], []
     for name in random.permutation(sorted({name for name, _ in bench.queries})).tolist():
-        kin = bench.kinship(name, library.names)
+        kin = bench.shared_levels(name, library.names)
         relatives = np.flatnonzero((kin >= FOLD) & (kin < FAMILY) & (library.lengths <= 250))
         if len(losses) < count and library.lengths[library.places[name]] <= 250 and len(relatives):
             at, features = random.choice(relatives), bench.features(bench.native(name).sequence)
@@ -49,7 +49,7 @@ def banding(bench: Bench, count: int) -> None:
 def largest(bench: Bench) -> None:
     """The two chains nearest to 1,000 residues."""
     library, (query, other) = bench.library, bench.nearest(1000, 2)
-    inputs = bench.features(library.chain(query).sequence), bench.options.models.arrays("treecrf")
+    inputs = bench.features(library.chain(query).sequence), bench.options.bundle.arrays("treecrf")
     measured = in_new_process(_infer, *inputs, library.chain(other), library.features_of(other))
     show("large", lengths=library.lengths[[query, other]].tolist(), **measured)
 

@@ -5,10 +5,10 @@ from shared import EXCLUDED_FROM, Bench, parser, show
 
 from discover_core import Alignment, Chain, Hit
 from discover_core.evaluation.score import threading_tm
-from discover_core.features.hardware import serial_libraries
 from discover_core.formats.labels import FOLD
 from discover_core.formats.structure import read_chain
 from discover_core.formats.tables import read_table
+from discover_core.networks.hardware import serial_libraries
 
 
 def compare_forms(bench: Bench, parents: dict[str, str]) -> None:
@@ -30,7 +30,7 @@ def compare_forms(bench: Bench, parents: dict[str, str]) -> None:
     for name in [name for name, subset in bench.queries if subset == "hard"]:
         native, allowed = bench.native(name), bench.allowed(name, EXCLUDED_FROM["hard"])
         features = bench.features(native.sequence)
-        relatives = allowed[bench.kinship(name, bench.library.names)[allowed] >= FOLD]
+        relatives = allowed[bench.shared_levels(name, bench.library.names)[allowed] >= FOLD]
         best = bench.search(features, relatives[:20])[0]
         if long := parent(best.template):
             rows["domain in a long template"].append(
@@ -39,7 +39,7 @@ def compare_forms(bench: Bench, parents: dict[str, str]) -> None:
         if long := parent(native):
             whole, offset = bench.features(long.sequence), long.sequence.index(native.sequence)
             found = (
-                bench.kinship(name, [hit.template.name for hit in bench.search(whole, allowed)[:20]]) >= FOLD
+                bench.shared_levels(name, [hit.template.name for hit in bench.search(whole, allowed)[:20]]) >= FOLD
             ).any()
             rows["domain in a long query"].append(
                 (*outcome(best, native), *outcome(bench.threader.align(whole, best.template), native, offset), found)

@@ -1,16 +1,9 @@
 """DisCovER: protein threading. The names below are the public interface."""
 
-from discover_core.api import (
-    add_to_library,
-    align,
-    build_library,
-    download_library,
-    export,
-    model,
-    score,
-    thread,
-    thread_to_folder,
-)
+from discover_core.api.exporting import export
+from discover_core.api.libraries import add_to_library, build_library, download_library
+from discover_core.api.pairwise import align, model, score
+from discover_core.api.threading import thread, thread_to_folder
 from discover_core.errors import DiscoverError
 from discover_core.formats.model import format_mmcif, format_pdb
 from discover_core.options import Options

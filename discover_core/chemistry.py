@@ -8,7 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from discover_core.geometry import Array, place
+from discover_core.arrays import Array
+from discover_core.geometry import place
 
 MOST_ATOMS = 14
 CB = 4

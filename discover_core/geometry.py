@@ -1,12 +1,10 @@
 """Angles and backbone atoms. Arrays in, arrays out; points lie along the last axis; radians and ångströms."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from discover_core.arrays import Array
 
 N, CA, C, O = range(4)  # noqa: E741
 """The order of the atoms in a backbone array of shape (L, 4, 3)."""

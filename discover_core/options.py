@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from discover_core.errors import DiscoverError
-from discover_core.features.catalogue import SHIPPED_WEIGHTS, Models
+from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle
 from discover_core.settings import BUILDERS, DEFAULT_METHOD, PROTOCOLS, Settings, make_settings
 from discover_core.work import available_cores
 
@@ -67,9 +67,9 @@ class Options:
                 raise DiscoverError(f"{name} is one of {', '.join(choices)}, not {getattr(self, name)!r}")
 
     @property
-    def models(self) -> Models:
+    def bundle(self) -> Bundle:
         """The language model and the weights."""
-        return Models(self.language_model, Path(self.weights))
+        return Bundle(self.language_model, Path(self.weights))
 
     @property
     def supplied(self) -> dict[str, Path]:

@@ -8,23 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
-from discover_core.features.blend import with_inputs
-from discover_core.features.msa import effective_depth
-from discover_core.features.predict import QueryPredictor, TemplateEncoder
 from discover_core.features.query import QueryFeatures
-from discover_core.features.supplied import Supplier
-from discover_core.geometry import Array
-from discover_core.inputs import Inputs
 from discover_core.library.index import Library
 from discover_core.library.starter import starter_folder
 from discover_core.modelling import builder, joining, modeller
 from discover_core.modelling.restraints import Restraints, from_hits, held_to
+from discover_core.networks.predict import QueryPredictor, TemplateEncoder
 from discover_core.options import Options
+from discover_core.ranking import domains
 from discover_core.records import Alignment, Chain, Hit, Model, Outline, Query, Result
-from discover_core.search import domains, stage1, stage2
+from discover_core.records.inputs import Inputs
+from discover_core.search import stage1, stage2
 from discover_core.search.exclude import Excluder
 from discover_core.search.shortlist import BATCH, Shortlist, is_prefiltered, rough_scores, scan, shortlist
+from discover_core.supplied.blend import with_inputs
+from discover_core.supplied.files import Supplier
+from discover_core.supplied.msa import effective_depth
 
 _FURTHER_SHORTLIST = 30
 """How many templates reach stage 2 for each further domain."""
@@ -56,14 +57,14 @@ class Threader:
 
     def __init__(self, options: Options) -> None:
         self.options, self.settings = options, options.resolved_settings()
-        self.models = options.models
-        self.predict = QueryPredictor(self.models)
+        self.bundle = options.bundle
+        self.predict = QueryPredictor(self.bundle)
 
     @cached_property
     def library(self) -> Library:
         """The library of the options, or the starter library."""
-        models, threads = self.models, self.options.threads
-        return Library(Path(self.options.library or starter_folder(models, threads)), models, threads)
+        bundle, threads = self.bundle, self.options.threads
+        return Library(Path(self.options.library or starter_folder(bundle, threads)), bundle, threads)
 
     def check_builder(self) -> None:
         """Fail before any search if models cannot be built."""
@@ -85,7 +86,7 @@ class Threader:
         """Stage 2, on the whole shortlist."""
         templates = [(self.library.chain(at), self.library.features_of(at)) for at in shortlist.templates]
         return stage2.rank(
-            features, sketch, templates, shortlist.z, shortlist.searched, self.settings, self.models, threads
+            features, sketch, templates, shortlist.z, shortlist.searched, self.settings, self.bundle, threads
         )
 
     def search(self, features: QueryFeatures, shortlist: Shortlist, allowed: Array, threads: int = 1) -> list[Hit]:
@@ -108,8 +109,8 @@ class Threader:
 
     def align(self, features: QueryFeatures, chain: Chain) -> Hit:
         """Stage 2 on one chain from outside the library."""
-        template = (chain, TemplateEncoder(self.models)(chain))
-        return stage2.rank(features, builder.sketch(features), [template], np.zeros(1), 1, self.settings, self.models)[
+        template = (chain, TemplateEncoder(self.bundle)(chain))
+        return stage2.rank(features, builder.sketch(features), [template], np.zeros(1), 1, self.settings, self.bundle)[
             0
         ]
 

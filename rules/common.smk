@@ -2,7 +2,7 @@ import sys
 from pathlib import Path
 
 from discover_core.errors import DiscoverError
-from discover_core.pipeline.plan import Plan
+from discover_core.benchmark.plan import Plan
 
 try:
     PLAN = Plan(config, Path(workflow.basedir))

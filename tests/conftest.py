@@ -8,11 +8,11 @@ from mirror import Mirror
 
 from discover_core import build_library
 from discover_core.cli import main
-from discover_core.features.catalogue import Models
 from discover_core.formats.model import format_atoms
 from discover_core.library import download
 from discover_core.library.index import Library
 from discover_core.library.starter import read_archive
+from discover_core.networks.bundle import Bundle
 from discover_core.search import shortlist
 
 os.environ["DISCOVER_LANGUAGE_MODEL"] = "35M"
@@ -63,7 +63,7 @@ def large(library, monkeypatch):
     """Thirty templates that count as a large library of eight sections."""
     for name, value in (("LARGE", 20), ("SECTION", 4), ("_SAMPLE", 5)):
         monkeypatch.setattr(shortlist, name, value)
-    return Library(library, Models())
+    return Library(library, Bundle())
 
 
 @pytest.fixture

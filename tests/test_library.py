@@ -10,11 +10,11 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from discover_core import DiscoverError, Options, add_to_library, build_library
-from discover_core.features.catalogue import SHIPPED_WEIGHTS, Models
 from discover_core.library import build, index, sources, store
 from discover_core.library.index import Library, cache_folder
 from discover_core.library.starter import ARCHIVE
 from discover_core.library.store import Structures
+from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle
 from discover_core.records import Query
 from discover_core.search.exclude import Excluder
 from discover_core.work import in_processes
@@ -31,7 +31,7 @@ def test_a_chain_comes_back_whole(chains, tmp_path):
     chain = replace(
         chains[0], name="é 1e10", description="a\ttitle", backbone=chains[0].backbone + 5000, chi=chi, **changes
     )
-    build.write_library([chains[1], chain], tmp_path / "lib", Models(), 1)
+    build.write_library([chains[1], chain], tmp_path / "lib", Bundle(), 1)
     stored = Structures(tmp_path / "lib").chain(1)
     for field in ("name", "chain_id", "sequence", "insertion_codes", "released", "description"):
         assert getattr(stored, field) == getattr(chain, field)
@@ -58,7 +58,7 @@ def test_format_1_opens(tmp_path):
     (tmp_path / "manifest.json").write_text(
         f'{{"format": 1, "rows": 1, "fingerprint": "0", "skipped": [], "bytes": {{{sizes}}}}}'
     )
-    library = Library(tmp_path, Models())
+    library = Library(tmp_path, Bundle())
     chain = library.chain(0)
     assert (chain.name, chain.chain_id, chain.sequence, chain.released) == ("old", "B", "ACDYX", date(2000, 1, 1))
     assert chain.backbone[0, 1].tolist() == [11.5, 22, 32.5]
@@ -73,7 +73,7 @@ def test_adding_equals_building_at_once_and_needs_no_sources(structures, library
     shutil.rmtree(tmp_path / "sources")
     assert report.added == 20
     assert "has this id already" in report.skipped[0]
-    assert same_features(Library(tmp_path / "lib", Models()), Library(library, Models()))
+    assert same_features(Library(tmp_path / "lib", Bundle()), Library(library, Bundle()))
 
 
 def test_processes_build_the_same_library(structures, library, tmp_path, monkeypatch):
@@ -82,7 +82,7 @@ def test_processes_build_the_same_library(structures, library, tmp_path, monkeyp
     (tmp_path / "broken.pdb").write_text("not a structure")
     report = build_library([structures, tmp_path / "broken.pdb"], tmp_path / "lib", Options(threads=2))
     assert report.skipped == [f"{tmp_path}/broken.pdb: no protein chain found"]
-    built, expected = Library(tmp_path / "lib", Models()), Library(library, Models())
+    built, expected = Library(tmp_path / "lib", Bundle()), Library(library, Bundle())
     assert built.fingerprint == expected.fingerprint
     assert same_features(built, expected)
 
@@ -111,7 +111,7 @@ def test_unreadable_files_are_counted_and_named(discover, structures, tmp_path):
     assert "30 templates added, 1 skipped" in messages
     info = discover("library", "info", "lib")[1]
     assert "skipped_entry\tbroken.pdb: no protein chain found" in info
-    assert f"weights\t{Models().fingerprint('template')}" in info
+    assert f"weights\t{Bundle().fingerprint('template')}" in info
 
 
 def test_failed_writes_leave_things_as_they_were(structures, tmp_path, monkeypatch):
@@ -135,7 +135,7 @@ def test_failed_writes_leave_things_as_they_were(structures, tmp_path, monkeypat
     assert len(Structures(tmp_path / "lib")) == 2
     add_to_library(tmp_path / "lib", files[7:8])
     build_library(files[:2] + files[7:8], tmp_path / "new")
-    assert same_features(Library(tmp_path / "lib", Models()), Library(tmp_path / "new", Models()))
+    assert same_features(Library(tmp_path / "lib", Bundle()), Library(tmp_path / "new", Bundle()))
     with pytest.raises(DiscoverError, match="exists already"):
         build_library(files, tmp_path / "lib")
 
@@ -144,9 +144,9 @@ def test_failed_writes_leave_things_as_they_were(structures, tmp_path, monkeypat
 def test_other_weights_index_it_again(library, tmp_path, monkeypatch, writable):
     weights = load_file(SHIPPED_WEIGHTS / "template.safetensors")
     save_file(weights | {"output.weight": -weights["output.weight"]}, tmp_path / "template.safetensors")
-    copy, models = shutil.copytree(library, tmp_path / "lib"), Models(weights=tmp_path)
+    copy, models = shutil.copytree(library, tmp_path / "lib"), Bundle(weights=tmp_path)
     monkeypatch.setattr(os, "access", lambda *_: writable)
-    assert not same_features(Library(copy, models), Library(library, Models()))
+    assert not same_features(Library(copy, models), Library(library, Bundle()))
     assert list((copy if writable else cache_folder()).glob(f"index-{models.fingerprint('template')}*"))
     assert len(list(copy.glob("index-*"))) == 1 + writable
 
@@ -176,7 +176,7 @@ def left_by(chains, tmp_path):
     build.write_library(
         [replace(c, name=n, released=d) for c, n, d in zip(chains, names, days, strict=False)],
         tmp_path / "lib",
-        Models(),
+        Bundle(),
         1,
     )
 

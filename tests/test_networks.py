@@ -7,13 +7,13 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from discover_core import DiscoverError
-from discover_core.features import linear
-from discover_core.features.catalogue import HUB_NAMES, Models, locate
-from discover_core.features.language_model import LanguageModel
-from discover_core.features.predict import QueryPredictor, TemplateEncoder
 from discover_core.features.query import QueryFeatures
-from discover_core.features.template_graph import states_of
 from discover_core.geometry import beta_carbons
+from discover_core.networks import linear
+from discover_core.networks.bundle import HUB_NAMES, Bundle, locate
+from discover_core.networks.language_model import LanguageModel
+from discover_core.networks.predict import QueryPredictor, TemplateEncoder
+from discover_core.networks.template_graph import states_of
 from discover_core.training.vectors import alignment_loss
 
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
@@ -50,13 +50,13 @@ def test_integer_layers_equal_float_ones(vnni, monkeypatch):
 
 
 def test_a_folder_is_recognised_by_its_width(tmp_path):
-    assert Models(str(locate("35M", "config.json").parent)).size == "35M"
+    assert Bundle(str(locate("35M", "config.json").parent)).size == "35M"
     with pytest.raises(DiscoverError, match=r"config\.json"):
-        Models(str(tmp_path)).size  # noqa: B018
+        Bundle(str(tmp_path)).size  # noqa: B018
 
 
 def test_predictions_resemble_the_structures(chains):
-    predict, states, contacts = QueryPredictor(Models()), [], []
+    predict, states, contacts = QueryPredictor(Bundle()), [], []
     for chain in chains[:12]:
         features, beta, (i, k) = predict(chain.sequence), beta_carbons(chain.backbone), np.triu_indices(len(chain), 12)
         states.append((features.secondary.argmax(axis=1) == states_of(chain)).mean())
@@ -67,7 +67,7 @@ def test_predictions_resemble_the_structures(chains):
 
 
 def test_template_features_ignore_the_frame(chains):
-    encoder, chain = TemplateEncoder(Models()), chains[0]
+    encoder, chain = TemplateEncoder(Bundle()), chains[0]
     moved = (chain.backbone @ Rotation.from_euler("xyz", [1, 2, 3]).as_matrix() + 50).astype("f4")
     vectors = [
         encoder(replace(chain, backbone=backbone)).vectors.astype(int) for backbone in (chain.backbone, moved, -moved)

@@ -19,8 +19,8 @@ from conftest import fasta, table
 
 import discover_core
 from discover_core import Alignment, Options
-from discover_core.features.catalogue import Models
 from discover_core.library.build import write_library
+from discover_core.networks.bundle import Bundle
 from discover_core.report.export import FORMATS
 
 MARKUP = "</script><img/src=x/onerror=document.title='hit'>"
@@ -48,7 +48,7 @@ def gapped(chains):
 @pytest.fixture(scope="module")
 def run(chains, gapped, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    write_library([gapped, *chains[1:6]], folder / "lib", Models(), 1)
+    write_library([gapped, *chains[1:6]], folder / "lib", Bundle(), 1)
     (folder / "exclude.txt").write_text("".join(f"none\t{chain.name}\n" for chain in [gapped, *chains[1:6]]))
     queries = {"q": chains[0].sequence, MARKUP: chains[1].sequence, "none": chains[2].sequence, "=1+1": "ACGTACGT"}
     discover_core.thread_to_folder(

@@ -3,7 +3,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -13,32 +12,18 @@ import pytest
 import yaml
 from conftest import fasta, table
 from scipy import stats
+from workflow import ROOT, command, snakemake
 
 from discover_core import DiscoverError, Options, thread
-from discover_core.alphabet import encode
-from discover_core.features.catalogue import SHIPPED_WEIGHTS, Models
-from discover_core.formats.model import format_atoms
+from discover_core.benchmark import statistics
+from discover_core.benchmark.evaluate import sensitivities
+from discover_core.benchmark.figures import write_figures
+from discover_core.benchmark.tables import write_tables
+from discover_core.benchmark.targets import list_targets, load_targets, prepare
 from discover_core.formats.targets import read_targets
 from discover_core.library.build import write_library
-from discover_core.pipeline import statistics
-from discover_core.pipeline.evaluate import sensitivities
-from discover_core.pipeline.figures import write_figures
-from discover_core.pipeline.tables import write_tables
-from discover_core.pipeline.targets import list_targets, load_targets, prepare
-from discover_core.search import domains
-
-ROOT = Path(__file__).parent.parent
-
-
-def command(config, *arguments, under=()):
-    Path("config.json").write_text(json.dumps({"language_model": "35M", "shards": 1} | config))
-    files = [*(ROOT / "config" / f"{name}.yaml" for name in under), "config.json"]
-    return [sys.executable, "-m", "snakemake", *arguments, "-s", ROOT / "Snakefile", "--configfile", *files, "-c", "2"]
-
-
-def snakemake(config, *arguments, under=()):
-    run = subprocess.run(command(config, *arguments, under=under), capture_output=True, text=True, check=False)
-    return run.returncode, run.stdout + run.stderr
+from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle
+from discover_core.ranking import domains
 
 
 def planned(config):
@@ -166,7 +151,7 @@ def test_baselines_in_a_labelled_library(discover, chains):
         ):
             domains.append(replace(chain, name=f"{kind}{n}", sequence=sequence))
             labels.append(f"{kind}{n}\ta.{n}.{place}")
-    write_library(domains, Path("lib"), Models(), 1)
+    write_library(domains, Path("lib"), Bundle(), 1)
     Path("labels.tsv").write_text("\n".join(labels))
     Path("queries.tsv").write_text("id\tset\na0\thard\na0\tvery_hard\n")
     Path("theirs").mkdir()
@@ -279,46 +264,3 @@ def test_statistics():
         "superfamily": 0.5,
         "fold": 0.5,
     }
-
-
-def test_training_makes_weights_that_thread(discover, chains, library):
-    """Each pair of labels is a chain and a copy under another sequence, so that there are relatives to align."""
-    for folder in ("data/pdb", "data/features"):
-        Path(folder).mkdir(parents=True)
-    labels = ["id\tsccs\tsplit", "absent\tz.1.1.1\ttest"]
-    for n, chain in enumerate(chains[:10]):
-        for copy, sequence in (("1", chain.sequence), ("2", chain.sequence[::-1])):
-            Path(f"data/pdb/d{n}{copy}.pdb").write_text(format_atoms(sequence, chain.backbone))
-            profile = np.eye(20, dtype="f4")[encode(sequence)]
-            np.savez(
-                f"data/features/d{n}{copy}.npz",
-                profile=profile,
-                structure_profile=profile,
-                area=np.full(len(chain), 50),
-            )
-            labels.append(f"d{n}{copy}\ta.{n}.1.{copy}\t{'train' if n < 7 else 'valid'}")
-    Path("labels.tsv").write_text("\n".join(labels))
-    training = {
-        "data": "data",
-        "labels": "labels.tsv",
-        "steps": {"35M": {"vectors": 3, "pairs": 3, "judge": 5, "treecrf": 3}},
-    }
-    status, output = snakemake({"training": training}, "weights")
-    assert status == 0, output
-    shipped = {path.name for path in SHIPPED_WEIGHTS.iterdir() if "650M" not in path.name}
-    assert {path.name for path in Path("results/weights").iterdir()} == shipped
-    shutil.copytree(library, "lib")
-    assert (
-        discover(
-            "thread",
-            fasta("q.fa", q=chains[0].sequence),
-            "-o",
-            "out",
-            "--library",
-            "lib",
-            "--weights",
-            "results/weights",
-        )[0]
-        == 0
-    )
-    assert len(table("out/q/hits.tsv")) == 20

@@ -8,9 +8,9 @@ from Bio.Align import PairwiseAligner, substitution_matrices
 
 from discover_core import Options, thread
 from discover_core.alphabet import decode, encode
-from discover_core.features import hardware
 from discover_core.features.template import TemplateFeatures, log_odds
 from discover_core.kernels.align import best_alignment
+from discover_core.networks import hardware
 from discover_core.search import blocks
 from discover_core.search import shortlist as shortlisting
 from discover_core.search.exclude import identities

@@ -8,10 +8,7 @@ from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import mean_field
 from discover_core.kernels.align import as_pairs
 from discover_core.kernels.pairs import DISTANCE_EDGES, bins_below, contacts
-from discover_core.search import equation6, stage2
-from discover_core.search.equation6 import Equation6
-from discover_core.search.judge import Verdict
-from discover_core.search.log_odds import (
+from discover_core.methods.discover.log_odds import (
     DISTANCE_WEIGHT,
     DOUBT,
     LEAST_SEPARATION,
@@ -20,6 +17,10 @@ from discover_core.search.log_odds import (
     REACH,
     LogOdds,
 )
+from discover_core.methods.paper import equation6
+from discover_core.methods.paper.equation6 import Equation6
+from discover_core.ranking.classifier import Verdict
+from discover_core.search import stage2
 from discover_core.settings import make_settings
 
 

@@ -9,10 +9,10 @@ from conftest import table
 
 from discover_core import DiscoverError, Options
 from discover_core.alphabet import COIL, HELIX, LARGEST_AREA, STRAND, encode
-from discover_core.features.predict import TemplateEncoder
-from discover_core.features.template_graph import states_of
 from discover_core.formats.model import format_atoms
 from discover_core.formats.structure import read_chain, read_chains
+from discover_core.networks.predict import TemplateEncoder
+from discover_core.networks.template_graph import states_of
 
 
 def three_states(letters):
@@ -44,7 +44,7 @@ def test_numbering_jumps_count_only_at_breaks(data):
 
 
 def test_states_and_accessibility_match_dssp(data):
-    encoder, same, found, true = TemplateEncoder(Options().models), [], [], []
+    encoder, same, found, true = TemplateEncoder(Options().bundle), [], [], []
     for file in sorted((data / "scope40/pdb").iterdir())[::60]:
         chain, labels = read_chain(file), np.load(data / f"scope40/features/{file.stem}.npz")
         features = encoder(chain)

@@ -18,11 +18,11 @@ from discover_core import Options, build_library
 from discover_core.evaluation.decoys import KINDS, make_decoy
 from discover_core.evaluation.score import tm_score
 from discover_core.evaluation.soundness import soundness
-from discover_core.features.catalogue import Models
 from discover_core.formats.structure import read_chain
 from discover_core.library import starter as starter_library
 from discover_core.library.build import write_library
-from discover_core.search import domains
+from discover_core.networks.bundle import Bundle
+from discover_core.ranking import domains
 from discover_core.threader import Threader
 
 
@@ -226,7 +226,7 @@ def test_homologues_and_domains_are_found(chains, library, tmp_path):
     joined |= {field: "".join(getattr(c, field) for c in parts) for field in ("sequence", "insertion_codes")}
     backbone = np.concatenate([c.backbone - c.trace.mean(axis=0) + 40 * n for n, c in enumerate(parts)])
     write_library(
-        [*chains[5:], replace(chains[0], name="long", backbone=backbone, **joined)], tmp_path / "lib", Models(), 1
+        [*chains[5:], replace(chains[0], name="long", backbone=backbone, **joined)], tmp_path / "lib", Bundle(), 1
     )
     (inside,) = discover_core.thread({"mutant": mutant}, replace(options, library=tmp_path / "lib"))
     assert inside.hits[0].template.name == "long"
@@ -287,7 +287,7 @@ def test_two_first_runs_share_one_cache(chains, monkeypatch, tmp_path):
     monkeypatch.setenv("DISCOVER_CACHE", str(tmp_path))
     monkeypatch.setattr(starter_library, "read_archive", lambda: chains[:8])
     with ThreadPoolExecutor(2) as pool:
-        (folder,) = set(pool.map(lambda _: starter_library.starter_folder(Models(), 1), range(2)))
+        (folder,) = set(pool.map(lambda _: starter_library.starter_folder(Bundle(), 1), range(2)))
     assert Threader(Options()).library.names == [chain.name for chain in chains[:8]]
     assert [path for path in tmp_path.iterdir() if path.is_dir()] == [folder]
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import synthetic
 
-from discover_core.features import nesting
-from discover_core.features.msa import mutual_information
 from discover_core.kernels.posterior import posterior
-from discover_core.search.treecrf import PAIR, Chained, Fields, Lattice, TreeCrf, choose_band
+from discover_core.methods.treecrf import nesting
+from discover_core.methods.treecrf.crf import PAIR, Chained, Fields, Lattice, TreeCrf, choose_band
 from discover_core.settings import make_settings
+from discover_core.supplied.msa import mutual_information
 from discover_core.training.treecrf import Example, fit_crf
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from discover_core import __version__
-from discover_core.cli import commands, stages
+from discover_core.cli import export, inspect, library, pairwise, stages, thread
 from discover_core.errors import DiscoverError
 
 
@@ -19,8 +19,8 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"DisCovER {__version__}")
     group = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands.register(group)
-    stages.register(group)
+    for module in (thread, pairwise, export, inspect, library, stages):
+        module.register(group)
     return parser
 
 

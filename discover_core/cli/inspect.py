@@ -1,13 +1,16 @@
 """What `discover inspect` shows of a file."""
 
+import sys
+from argparse import Namespace
 from pathlib import Path
 
+from discover_core.cli.arguments import Commands, command
 from discover_core.errors import DiscoverError
 from discover_core.formats.fasta import read_queries, read_records
 from discover_core.formats.inputs import is_authors_folder, is_sequence_file, read_authors_folder, read_input
 from discover_core.formats.structure import is_structure_file, read_chains
 from discover_core.formats.tables import as_text, format_table
-from discover_core.inputs import KINDS, Input, Msa
+from discover_core.records.inputs import KINDS, Input, Msa
 
 
 def _is_aligned(path: Path) -> bool:
@@ -38,3 +41,13 @@ def describe(path: Path) -> str:
         raise DiscoverError("\n".join(problems[:20]))
     rows = [{"kind": "sequence", "length": len(query.sequence), "sequence": query.sequence} for query in queries]
     return format_table(list(rows[0]), rows)
+
+
+def inspect(arguments: Namespace) -> None:
+    """Show what is read from a structure, a FASTA file, or any file that can go with a query."""
+    sys.stdout.write(describe(arguments.file))
+
+
+def register(group: Commands) -> None:
+    """Add these commands."""
+    command(group, "inspect", inspect).add_argument("file", type=Path, metavar="FILE")

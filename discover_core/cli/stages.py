@@ -14,8 +14,8 @@ from discover_core.library.starter import read_archive
 from discover_core.library.store import Structures
 
 if TYPE_CHECKING:
-    from discover_core.pipeline.shard import Shard
-    from discover_core.pipeline.stages import Stages
+    from discover_core.benchmark.shard import Shard
+    from discover_core.benchmark.stages import Stages
 
 
 def _sharded(parser: Parser) -> None:
@@ -30,14 +30,14 @@ def _compared(parser: Parser) -> None:
 
 
 def _shard(arguments: Namespace) -> "Shard":
-    from discover_core.pipeline.shard import Shard
-    from discover_core.pipeline.targets import load_targets
+    from discover_core.benchmark.shard import Shard
+    from discover_core.benchmark.targets import load_targets
 
     return Shard(load_targets(arguments.targets, arguments.subset), options_of(arguments).threads)
 
 
 def _stages(arguments: Namespace) -> "Stages":
-    from discover_core.pipeline.stages import Features, Stages
+    from discover_core.benchmark.stages import Features, Stages
     from discover_core.threader import Threader
 
     return Stages(_shard(arguments), Threader(options_of(arguments)), Features(arguments.features))
@@ -45,26 +45,26 @@ def _stages(arguments: Namespace) -> "Stages":
 
 def fetch(arguments: Namespace) -> None:
     """Download the language model, unless it is here."""
-    options_of(arguments).models.fetch()
+    options_of(arguments).bundle.fetch()
 
 
 def starter(arguments: Namespace) -> None:
     """Unpack and index the starter library."""
     options = options_of(arguments)
-    write_library(read_archive(), arguments.out, options.models, options.threads)
+    write_library(read_archive(), arguments.out, options.bundle, options.threads)
 
 
 def targets(arguments: Namespace) -> None:
     """Download a shard's natives, and settle its sequences."""
-    from discover_core.pipeline.targets import deal, list_targets, prepare
+    from discover_core.benchmark.targets import list_targets, prepare, split_into_shards
 
-    shard = deal(list_targets(arguments.sources), arguments.shards)[arguments.shard]
+    shard = split_into_shards(list_targets(arguments.sources), arguments.shards)[arguments.shard]
     prepare(shard, arguments.library, arguments.downloads, arguments.out)
 
 
 def exclude(arguments: Namespace) -> None:
     """Settle which templates each target may use."""
-    from discover_core.pipeline import exclusion
+    from discover_core.benchmark import exclusion
 
     exclusion.exclude(_shard(arguments), options_of(arguments), arguments.labels, arguments.blast_evalue, arguments.out)
 
@@ -91,17 +91,17 @@ def build(arguments: Namespace) -> None:
 
 def database(arguments: Namespace) -> None:
     """Write the library in another program's form."""
-    from discover_core.pipeline.baselines import make_database
+    from discover_core.benchmark.baselines import make_database
 
-    make_database(arguments.program, arguments.library, options_of(arguments).models, arguments.profiles, arguments.out)
+    make_database(arguments.program, arguments.library, options_of(arguments).bundle, arguments.profiles, arguments.out)
 
 
 def baseline(arguments: Namespace) -> None:
     """Run another method, or read its alignments."""
-    from discover_core.pipeline.baselines import Baselines
-    from discover_core.pipeline.stages import Features
+    from discover_core.benchmark.baselines import Baselines
+    from discover_core.benchmark.stages import Features
 
-    library = Library(arguments.library, options_of(arguments).models)
+    library = Library(arguments.library, options_of(arguments).bundle)
     predicted, shortlist = Features(arguments.features), options_of(arguments).resolved_settings().shortlist
     methods = Baselines(_shard(arguments), library, predicted, arguments.source, shortlist, arguments.profiles)
     methods.run(arguments.program, arguments.excluded, arguments.out)
@@ -109,7 +109,7 @@ def baseline(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     """Score the results against the natives."""
-    from discover_core.pipeline.evaluate import Evaluation
+    from discover_core.benchmark.evaluate import Evaluation
 
     labels = read_labels(arguments.labels) if arguments.labels else {}
     evaluation = Evaluation(Structures(arguments.library), labels, arguments.hits, arguments.models)
@@ -118,14 +118,14 @@ def evaluate(arguments: Namespace) -> None:
 
 def tables(arguments: Namespace) -> None:
     """Write the tables."""
-    from discover_core.pipeline.tables import write_tables
+    from discover_core.benchmark.tables import write_tables
 
     write_tables(arguments.parts, arguments.variants, arguments.reference, arguments.published, arguments.out)
 
 
 def figures(arguments: Namespace) -> None:
     """Draw the figures."""
-    from discover_core.pipeline.figures import write_figures
+    from discover_core.benchmark.figures import write_figures
 
     write_figures(arguments.parts, arguments.variants, arguments.reference, arguments.out)
 

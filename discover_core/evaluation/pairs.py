@@ -7,8 +7,8 @@ from itertools import zip_longest
 import numpy as np
 
 from discover_core.alphabet import encode
+from discover_core.arrays import Array
 from discover_core.formats.labels import FAMILY, FOLD, Label
-from discover_core.geometry import Array
 from discover_core.records import Alignment, Chain
 
 _TRIES, _PARTNERS = 40, 12

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from discover_core.features.pairing import pair_residues
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels import superpose
+from discover_core.pairing import pair_residues
 from discover_core.records import Alignment, Chain
 
 

@@ -7,8 +7,9 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from discover_core import geometry
+from discover_core.arrays import Array
 from discover_core.chemistry import CB, VAN_DER_WAALS, residue
-from discover_core.geometry import CA, Array, C, N
+from discover_core.geometry import CA, C, N
 from discover_core.records import Model
 
 

@@ -1,1 +1,1 @@
-"""What is predicted of queries and templates, and the networks that predict it."""
+"""What is predicted of a query and of a template, as arrays."""

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import staged
-from discover_core.geometry import Array, bin_centres
+from discover_core.geometry import bin_centres
 from discover_core.kernels.pairs import ANGLE_BINS, DISTANCE_BINS, DISTANCE_MIDDLES, bins_below
 
 FORMAT = 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from discover_core.alphabet import BACKGROUND
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 
 VECTOR_SCALE, LOG_ODDS_SCALE, FRACTION_SCALE, TURN_SCALE = 200, 10, 127, 256
 """What one is, in bytes: for vectors, half-bit log-odds, frequencies and accessibility, and turns of an angle."""

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from discover_core.alphabet import RARE_LETTERS
+from discover_core.arrays import Array
 from discover_core.formats.numbers import as_numbers, as_shares, split_rows
-from discover_core.geometry import Array
-from discover_core.inputs import Geometry
+from discover_core.records.inputs import Geometry
 
 ANGLES = {"omega": 24, "theta": 24, "phi": 12}
 _SEQUENCE_LINE = re.compile(r"(?:REMARK SEQ )?(?!(?:END|ENDMDL|TER|METHOD|REMARK|AUTHOR|MODEL|TARGET)$)([A-Z]+)")

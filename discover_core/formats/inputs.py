@@ -17,7 +17,7 @@ from discover_core.formats import distances, msa, profiles, secondary
 from discover_core.formats.files import plain_stem, plain_suffix, read_bytes, read_lines
 from discover_core.formats.numbers import as_shares
 from discover_core.formats.structure import STRUCTURE_SUFFIXES, read_chain
-from discover_core.inputs import Geometry, Input, Msa, Profile
+from discover_core.records.inputs import Geometry, Input, Msa, Profile
 
 FASTA_SUFFIXES = (".fasta", ".fa", ".fas", ".faa", ".afa", ".mfa", ".a2m")
 _Parser = Callable[[list[str]], Input]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
 from discover_core.formats.tables import read_table
-from discover_core.geometry import Array
 
 CLASS, FOLD, SUPERFAMILY, FAMILY, SELF = 1, 2, 3, 4, 5
 
@@ -25,7 +25,7 @@ class Label:
         return next((level for level in range(FAMILY) if self.sccs[level] != other.sccs[level]), FAMILY)
 
 
-def kinship(labels: Mapping[str, Label], name: str, others: Iterable[str]) -> Array:
+def shared_levels(labels: Mapping[str, Label], name: str, others: Iterable[str]) -> Array:
     """The level that each of the others shares with this domain: SELF for itself, and -1 for one without a label."""
     own = labels[name]
     return np.array([SELF if one == name else own.shared(labels[one]) if one in labels else -1 for one in others], int)

@@ -9,8 +9,8 @@ import gemmi
 import numpy as np
 
 from discover_core.alphabet import RESIDUE_NAMES
+from discover_core.arrays import Array
 from discover_core.chemistry import residue
-from discover_core.geometry import Array
 from discover_core.records import Model
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from discover_core.alphabet import RARE_LETTERS
 from discover_core.formats.fasta import parse_records
-from discover_core.inputs import Msa
+from discover_core.records.inputs import Msa
 
 _ANNOTATIONS = ("ss_", "sa_")
 """HH-suite's rows of secondary structure and accessibility."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from discover_core.alphabet import RARE_LETTERS
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 
 
 def split_rows(lines: list[str]) -> list[list[str]]:

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from discover_core.alphabet import AMINO_ACIDS, BACKGROUND, RARE_LETTERS
+from discover_core.arrays import Array
 from discover_core.formats.numbers import as_numbers, as_shares, residue_rows, split_rows
-from discover_core.geometry import Array
-from discover_core.inputs import Profile
+from discover_core.records.inputs import Profile
 
 
 def _reordered(values: Array, order: str) -> Array:

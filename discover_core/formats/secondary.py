@@ -5,10 +5,10 @@ import re
 import numpy as np
 
 from discover_core.alphabet import COIL, HELIX, RARE_LETTERS, STRAND
+from discover_core.arrays import Array
 from discover_core.formats.fasta import parse_records
 from discover_core.formats.numbers import as_numbers, as_shares, residue_rows, split_rows
-from discover_core.geometry import Array
-from discover_core.inputs import Secondary
+from discover_core.records.inputs import Secondary
 
 _STATES = dict.fromkeys("HGI", HELIX) | dict.fromkeys("EB", STRAND) | dict.fromkeys("CLTSP- ", COIL)
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from discover_core import geometry
 from discover_core.alphabet import LETTERS, RARE_LETTERS, encode
+from discover_core.arrays import Array
 from discover_core.chemistry import chi_path
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import plain_stem, plain_suffix, read_bytes
-from discover_core.geometry import Array
 from discover_core.records import Chain
 
 MMCIF_SUFFIXES = (".cif", ".mmcif")

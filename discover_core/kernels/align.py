@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels.options import Real, inline, kernel
 
 Number = TypeVar("Number")
@@ -36,13 +36,13 @@ def local_alignment(scores: Array, opening: float, extend: float) -> tuple[float
     return best_alignment(scores, np.zeros(scores.shape[1], np.uint8), Gaps(costs, costs, extend), local=True)
 
 
-def likeliness(probability: Array) -> Array:
+def expected_accuracy(probability: Array) -> Array:
     """What each pair is worth in an alignment that is made from the pairs' probabilities."""
     return np.sqrt(probability) - 0.01
 
 
-def worthiest_pairs(worth: Array) -> Array:
-    """The alignment of the likeliest pairs, from their (query, template) `likeliness`."""
+def maximum_expected_accuracy(worth: Array) -> Array:
+    """The alignment of the likeliest pairs, from their (query, template) `expected_accuracy`."""
     return local_alignment(worth, 0.1, 0)[1]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels.options import kernel
 
 

@@ -6,7 +6,7 @@ Eq 6's sums over thresholds already taken: distance bins, then omega, theta and 
 
 import numpy as np
 
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels.options import inline, kernel
 from discover_core.kernels.pairs import (
     ANGLE_BINS,

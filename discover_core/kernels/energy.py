@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels.options import inline, kernel
 from discover_core.kernels.vectors import Vector, cross, dot
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discover_core.geometry import Array, beta_carbons
+from discover_core.arrays import Array
+from discover_core.geometry import beta_carbons
 from discover_core.kernels.options import inline, kernel
 from discover_core.kernels.vectors import Vector, cross, dot
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels.align import by_state
 from discover_core.kernels.options import inline, kernel
 

@@ -6,7 +6,7 @@ shorter than their block are padded with columns that score zero, which changes 
 
 import numpy as np
 
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels.align import by_state
 from discover_core.kernels.options import inline, kernel
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from discover_core.alphabet import COIL, HELIX, STRAND
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels.options import inline, kernel
 
 

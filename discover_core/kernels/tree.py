@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels.options import kernel
 
 BEFORE, AFTER, MATCHED, DELETED = range(4)

@@ -9,8 +9,8 @@ import numpy as np
 
 from discover_core.errors import DiscoverError
 from discover_core.formats.inputs import files_by_stem, read_family
-from discover_core.inputs import Msa
 from discover_core.records import Chain
+from discover_core.records.inputs import Msa
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,9 @@ class Annotations:
         path, family = read_family(self._profile_files.get(chain.name.casefold(), []), chain.name)
         if not family:
             return kept
-        from discover_core.features import msa, nesting
-        from discover_core.features.pairing import check_match, pair_residues
+        from discover_core.methods.treecrf import nesting
+        from discover_core.pairing import check_match, pair_residues
+        from discover_core.supplied import msa
 
         whole = family.sequence and pair_residues(family.sequence, chain).identical.sum() > 0.95 * len(chain)
         if not whole:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from discover_core.errors import DiscoverError
-from discover_core.features.catalogue import Models
 from discover_core.formats.files import is_taken, plain_stem, staged
 from discover_core.library import download
 from discover_core.library.annotations import Annotations
@@ -15,6 +14,7 @@ from discover_core.library.columns import Columns
 from discover_core.library.index import Library, locked
 from discover_core.library.sources import find_structures, read_structures
 from discover_core.library.store import FORMAT, Structures, pack, refusal
+from discover_core.networks.bundle import Bundle
 from discover_core.records import Chain
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def _must_be_new(folder: Path) -> None:
 
 
 def write_library(
-    chains: Iterable[Chain], folder: Path, models: Models, threads: int, skipped: Sequence[str] = ()
+    chains: Iterable[Chain], folder: Path, bundle: Bundle, threads: int, skipped: Sequence[str] = ()
 ) -> None:
     """Store and index chains. The folder appears only when it is whole."""
     _must_be_new(folder)
@@ -79,18 +79,18 @@ def write_library(
         columns.append(map(pack, chains), format=FORMAT, skipped=skipped)
         if not len(columns):
             raise DiscoverError("the sources hold no usable protein chain")
-        Library(draft, models, threads)
+        Library(draft, bundle, threads)
 
 
-def build(sources: Sequence[Path], folder: Path, annotate: Annotations, models: Models, threads: int) -> BuildReport:
+def build(sources: Sequence[Path], folder: Path, annotate: Annotations, bundle: Bundle, threads: int) -> BuildReport:
     """Make a library from structure files."""
     report = BuildReport()
     chains = _usable_chains(find_structures(sources), threads, set(), annotate, report)
-    write_library(chains, folder, models, threads, report.skipped)
+    write_library(chains, folder, bundle, threads, report.skipped)
     return report
 
 
-def from_download(name: str, folder: Path, models: Models, threads: int) -> BuildReport:
+def from_download(name: str, folder: Path, bundle: Bundle, threads: int) -> BuildReport:
     """Make a library from one of `download.COLLECTIONS`, or from a file of PDB ids.
 
     The files wait beside the library until it is whole, so that a second run goes on where the first stopped.
@@ -107,12 +107,12 @@ def from_download(name: str, folder: Path, models: Models, threads: int) -> Buil
             archive, labels = download.fetch_collection(name.lower(), waiting)
             files = [archive]
         chains = _usable_chains(files, threads, set(), Annotations(labels), report, wanted)
-        write_library(chains, folder, models, threads, report.skipped)
+        write_library(chains, folder, bundle, threads, report.skipped)
     shutil.rmtree(waiting)
     return report
 
 
-def add(folder: Path, sources: Sequence[Path], annotate: Annotations, models: Models, threads: int) -> BuildReport:
+def add(folder: Path, sources: Sequence[Path], annotate: Annotations, bundle: Bundle, threads: int) -> BuildReport:
     """Extend a library. Searches that are running keep the templates that they started with."""
     report, files = BuildReport(), find_structures(sources)
     Structures(folder)  # Refuses what is no library, before a lock is left in it.
@@ -123,5 +123,5 @@ def add(folder: Path, sources: Sequence[Path], annotate: Annotations, models: Mo
         structures.columns.append(
             map(pack, _usable_chains(files, threads, set(structures.names), annotate, report)), skipped=report.skipped
         )
-    Library(folder, models, threads)
+    Library(folder, bundle, threads)
     return replace(report, skipped=report.skipped[earlier:])

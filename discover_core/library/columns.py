@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import read_bytes, write_text
-from discover_core.geometry import Array
 
 MANIFEST = "manifest.json"
 

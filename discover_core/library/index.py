@@ -9,10 +9,10 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from discover_core.features.catalogue import Models
 from discover_core.features.template import TemplateFeatures
 from discover_core.library.columns import Columns
 from discover_core.library.store import Structures
+from discover_core.networks.bundle import Bundle
 from discover_core.records import Chain
 from discover_core.work import in_processes, progress
 
@@ -45,24 +45,24 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _encoded(models: Models, chains: list[Chain]) -> list[dict[str, bytes]]:
-    from discover_core.features.hardware import serial_libraries
-    from discover_core.features.predict import TemplateEncoder
+def _encoded(bundle: Bundle, chains: list[Chain]) -> list[dict[str, bytes]]:
+    from discover_core.networks.hardware import serial_libraries
+    from discover_core.networks.predict import TemplateEncoder
 
     with serial_libraries():
-        features = map(TemplateEncoder(models), chains)
+        features = map(TemplateEncoder(bundle), chains)
         return [{f"{name}.bin": values.tobytes() for name, values in one._asdict().items()} for one in features]
 
 
-def _extend_index(structures: Structures, folder: Path, models: Models, threads: int) -> Columns:
+def _extend_index(structures: Structures, folder: Path, bundle: Bundle, threads: int) -> Columns:
     with locked(folder):
         index = Columns(folder)
         missing = range(len(index), len(structures))
         if len(missing) > 100:
             log.info("Indexing %s templates", f"{len(missing):,}")
         processes = min(threads, len(missing) // _WORTH_A_PROCESS)
-        rows = in_processes(partial(_encoded, models), map(structures.chain, missing), processes, 100)
-        index.append(progress(rows, "Indexing", len(missing)), weights=models.fingerprint("template"))
+        rows = in_processes(partial(_encoded, bundle), map(structures.chain, missing), processes, 100)
+        index.append(progress(rows, "Indexing", len(missing)), weights=bundle.fingerprint("template"))
     return index
 
 
@@ -72,16 +72,16 @@ class Library(Structures):
     The index lies inside the library, or in the user's cache if the library cannot be written.
     """
 
-    def __init__(self, folder: Path, models: Models, threads: int = 1) -> None:
+    def __init__(self, folder: Path, bundle: Bundle, threads: int = 1) -> None:
         super().__init__(folder)
         self.fingerprint = self.columns.manifest["fingerprint"]
-        place = folder / f"index-{models.fingerprint('template')}"
+        place = folder / f"index-{bundle.fingerprint('template')}"
         index = Columns(place)
         if len(index) < len(self) and not os.access(place if place.exists() else folder, os.W_OK):
             place = cache_folder() / f"{place.name}-of-{self.fingerprint}"
             index = Columns(place)
         if len(index) < len(self):
-            index = _extend_index(self, place, models, threads)
+            index = _extend_index(self, place, bundle, threads)
         self.features = TemplateFeatures(
             index.map("vectors.bin", "i1", 64), index.map("profiles.bin", "i1", 40), index.map("traits.bin", "u1", 4)
         )

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from discover_core.features.catalogue import Models, digest
 from discover_core.library.build import write_library
 from discover_core.library.index import cache_folder, locked
 from discover_core.library.store import STEPS_PER_ANGSTROM
+from discover_core.networks.bundle import Bundle, digest
 from discover_core.records import Chain
 
 log = logging.getLogger(__name__)
@@ -46,12 +46,12 @@ def read_archive(path: Path = ARCHIVE) -> Iterator[Chain]:
         yield Chain(name, name.rpartition("_")[2], sequence, backbone, numbers, " " * length, chi)
 
 
-def starter_folder(models: Models, threads: int) -> Path:
+def starter_folder(bundle: Bundle, threads: int) -> Path:
     """The starter library in the user's cache, unpacked and indexed on first use."""
     folder = cache_folder() / f"starter-{digest(ARCHIVE.read_bytes())}"
     if not folder.exists():
         with locked(cache_folder()):
             if not folder.exists():
                 log.info("Setting up the starter library in %s, once", folder)
-                write_library(read_archive(), folder, models, threads)
+                write_library(read_archive(), folder, bundle, threads)
     return folder

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from discover_core.alphabet import decode, encode
+from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
-from discover_core.geometry import Array
 from discover_core.library.columns import MANIFEST, Columns
 from discover_core.records import Chain
 

@@ -1,23 +1,22 @@
 """The built-in builder: the fold, then the backbone, then every heavy atom, each minimised under the restraints."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from discover_core import geometry
+from discover_core.arrays import Array
 from discover_core.chemistry import CB
 from discover_core.features.query import QueryFeatures
-from discover_core.geometry import CA, Array, C, N, O
+from discover_core.geometry import CA, C, N
 from discover_core.kernels.superpose import superpose
 from discover_core.modelling import potentials
 from discover_core.modelling.confidence import as_model
 from discover_core.modelling.fold import fold
 from discover_core.modelling.molecule import Molecule, ideal_chain
+from discover_core.modelling.relax import PHI_PSI, disulphide_springs, hydrogen_bond_springs, relax
 from discover_core.modelling.restraints import Restraints
-from discover_core.modelling.side_chains import add_side_chains, conserved_chi, disulphides
+from discover_core.modelling.side_chains import add_side_chains, conserved_chi
 from discover_core.modelling.terms import Energy, pull
 from discover_core.records import Model
-
-_PHI_PSI = ((0, C), (1, N), (1, CA), (1, C), (2, N))
 
 
 def _lay_along(ideal: Array, points: Array) -> Array:
@@ -30,54 +29,6 @@ def _lay_along(ideal: Array, points: Array) -> Array:
     return atoms
 
 
-def _hydrogen_bonds(molecule: Molecule, atoms: Array) -> tuple[Array, Array]:
-    """Springs that straighten the backbone hydrogen bonds that have nearly formed."""
-    outward = geometry.unit(atoms[:-1, C] - atoms[:-1, O])
-    wanted, oxygens = atoms[1:, N] + 2.9 * outward, atoms[:, O]
-    distance, acceptor = KDTree(oxygens).query(wanted)
-    donor = np.arange(1, len(atoms))
-    facing = (geometry.unit(atoms[acceptor, C] - oxygens[acceptor]) * outward).sum(axis=1) > 0.2
-    keep = (distance < 2.0) & facing & (np.abs(donor - acceptor) > 2) & (np.array(list(molecule.sequence[1:])) != "P")
-    donor, oxygen = donor[keep], molecule.index[acceptor[keep], O]
-    ends = [molecule.index[donor, N], molecule.index[donor, CA], molecule.index[donor - 1, C]]
-    return np.column_stack([np.concatenate(ends), np.tile(oxygen, 3)]), np.repeat(
-        [[2.95, 3], [3.85, 1], [3.85, 1]], len(donor), axis=0
-    )
-
-
-def _disulphide_springs(molecule: Molecule, atoms: Array) -> tuple[Array, Array]:
-    """The S-S bond and its two angles. The bond is set short, because the sulphurs also repel."""
-    pairs, sulphur = disulphides(molecule.sequence, atoms), CB + 1
-    ends = [molecule.index[pairs, slots] for slots in ((sulphur, sulphur), (CB, sulphur), (sulphur, CB))]
-    return np.concatenate(ends), np.repeat([[1.95, 300], [3.0, 30], [3.0, 30]], len(pairs), axis=0)
-
-
-def _relieve(
-    molecule: Molecule,
-    points: Array,
-    maps: Array,
-    bridges: tuple[Array, Array],
-    random: np.random.Generator,
-    always: bool,
-) -> Array:
-    """(L, 14, 3). Restraints that cannot all be met give way to stereochemistry."""
-    for stiffness in (2, 6, 20):
-        if not (molecule.strained(points) or (always and stiffness == 2)):
-            break
-        energy = molecule.stereochemistry(stiffness, 15 * stiffness**0.5)
-        energy.add("map", molecule.along_chain(*_PHI_PSI), maps[1:-1])
-        energy.add("spring", *bridges)
-        energy.add(
-            "anchor",
-            molecule.index[:, CA],
-            np.column_stack([points[molecule.index[:, CA]], np.ones((len(molecule.index), 2))]),
-        )
-        points = energy.minimise(points + random.normal(0, 0.1, points.shape), 300)[0]
-    atoms = molecule.unflatten(points)
-    atoms[molecule.radii == 0] = np.nan
-    return atoms
-
-
 class _Build:
     def __init__(self, restraints: Restraints) -> None:
         self.restraints = restraints
@@ -86,7 +37,7 @@ class _Build:
         self.orientations = (
             potentials.orientation_terms(restraints, restraints.prediction) if restraints.prediction else []
         )
-        self.grip = restraints.sources[0].grip if restraints.sources else 0.0
+        self.restraint_weight = restraints.sources[0].restraint_weight if restraints.sources else 0.0
 
     def energy(self, molecule: Molecule, stiffness: float, repulsion: float) -> Energy:
         """Stereochemistry and the restraints between residues."""
@@ -94,14 +45,14 @@ class _Build:
         energy.add("table", molecule.index[self.pairs, CB], self.tables)
         for kind, residues, slots, coefficients in self.orientations:
             energy.add(kind, molecule.index[residues, slots], coefficients)
-        if self.grip:
+        if self.restraint_weight:
             held, anchors = potentials.anchors(self.restraints.sources[0])
             energy.add("anchor", molecule.index[held, :4], anchors.reshape(-1, 5))
         return energy
 
     def pull_torsions(self, energy: Energy, molecule: Molecule, torsions: Array, strength: Array) -> None:
         """Draw phi and psi towards these, over any barrier."""
-        energy.add("torsion", molecule.along_chain(*_PHI_PSI[:4]), pull(torsions[1:, 0], strength[1:]))
+        energy.add("torsion", molecule.along_chain(*PHI_PSI[:4]), pull(torsions[1:, 0], strength[1:]))
         energy.add(
             "torsion", molecule.along_chain((0, N), (0, CA), (0, C), (1, N)), pull(torsions[:-1, 1], strength[:-1])
         )
@@ -132,23 +83,23 @@ class _Build:
 
         energy = self.energy(molecule, 0.25, 4)
         energy.radii += 0.25 * (molecule.polarity == 0)  # Room for the side chains and hydrogens.
-        energy.add("map", molecule.along_chain(*_PHI_PSI), backbone.maps[1:-1])
+        energy.add("map", molecule.along_chain(*PHI_PSI), backbone.maps[1:-1])
         self.rescue(energy, molecule, atoms)
         return molecule.unflatten(energy.minimise(molecule.flatten(atoms), 150)[0])
 
     def all_atoms(self, atoms: Array, random: np.random.Generator) -> Array:
         """(L, 14, 3) with side chains."""
         molecule = Molecule(self.restraints.sequence, self.backbone.cis, side_chains=True)
-        atoms = add_side_chains(molecule, atoms, conserved_chi(self.restraints), keep=self.grip == 1)
+        atoms = add_side_chains(molecule, atoms, conserved_chi(self.restraints), keep=self.restraint_weight == 1)
         energy, points = self.energy(molecule, 1, 15), molecule.flatten(atoms)
-        energy.add("map", molecule.along_chain(*_PHI_PSI), self.backbone.maps[1:-1])
-        energy.add("spring", *_hydrogen_bonds(molecule, atoms))
+        energy.add("map", molecule.along_chain(*PHI_PSI), self.backbone.maps[1:-1])
+        energy.add("spring", *hydrogen_bond_springs(molecule, atoms))
         chi = molecule.within_residues("chi")
         energy.add("torsion", chi, pull(geometry.dihedral(*points[chi.T]), 6))
-        bridges = _disulphide_springs(molecule, atoms)
+        bridges = disulphide_springs(molecule, atoms)
         energy.add("spring", *bridges)
         self.rescue(energy, molecule, atoms)
-        return _relieve(molecule, energy.minimise(points, 250)[0], self.backbone.maps, bridges, random, always=False)
+        return relax(molecule, energy.minimise(points, 250)[0], self.backbone.maps, bridges, random, always=False)
 
 
 def build(restraints: Restraints, seed: int = 0) -> Model:
@@ -157,14 +108,12 @@ def build(restraints: Restraints, seed: int = 0) -> Model:
     return as_model(restraints, builder.all_atoms(builder.main_chain(random), random))
 
 
-def relieved(sequence: str, atoms: Array, seed: int) -> Array:
+def relaxed(sequence: str, atoms: Array, seed: int) -> Array:
     """A whole model's atoms, moved just enough to mend its stereochemistry and clashes."""
     molecule = Molecule(sequence, np.r_[False, geometry.steps(atoms[:, CA]) < 3.2], side_chains=True)
     points = molecule.flatten(np.where(np.isnan(atoms), atoms[:, CA, None], atoms))
     maps = potentials.backbone_preferences(Restraints(sequence, (), None)).maps
-    return _relieve(
-        molecule, points, maps, _disulphide_springs(molecule, atoms), np.random.default_rng(seed), always=True
-    )
+    return relax(molecule, points, maps, disulphide_springs(molecule, atoms), np.random.default_rng(seed), always=True)
 
 
 def sketch(features: QueryFeatures) -> Array:

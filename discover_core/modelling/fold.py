@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from discover_core import geometry
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels.superpose import superpose
 from discover_core.modelling.restraints import Restraints, Source
 from discover_core.modelling.terms import Energy, pull
@@ -70,7 +70,11 @@ def fold(
         for at, start in enumerate(starts[1:], 1):
             rotation, shift = superpose(start, starts[0], weights)
             starts[at] = start @ rotation + shift
-        depth = restraints.sources[0].grip * 8 if restraints.prediction else 2 + restraints.sources[0].grip * 6
+        depth = (
+            restraints.sources[0].restraint_weight * 8
+            if restraints.prediction
+            else 2 + restraints.sources[0].restraint_weight * 6
+        )
         if depth:
             energy.add(
                 "anchor", np.arange(length), np.column_stack([starts[0], depth * weights**2, np.full(length, 2.0)])

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from discover_core.geometry import CA, Array
+from discover_core.arrays import Array
+from discover_core.geometry import CA
 from discover_core.kernels.superpose import superpose
-from discover_core.modelling.builder import relieved
+from discover_core.modelling.builder import relaxed
 from discover_core.records import Model
 
 _EDGE = 10
@@ -42,4 +43,4 @@ def join(sequence: str, models: Sequence[Model], offsets: Sequence[int], seed: i
             untemplated[untemplated < offset + cut], offset + model.untemplated[model.untemplated >= cut]
         ]
     templates = tuple(dict.fromkeys(name for model in models for name in model.templates))
-    return Model(sequence, relieved(sequence, atoms, seed), confidence, templates, untemplated)
+    return Model(sequence, relaxed(sequence, atoms, seed), confidence, templates, untemplated)

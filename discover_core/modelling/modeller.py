@@ -14,12 +14,13 @@ import gemmi
 import numpy as np
 
 from discover_core.alphabet import HELIX, STRAND
+from discover_core.arrays import Array
 from discover_core.chemistry import CB, MOST_ATOMS, residue
 from discover_core.errors import DiscoverError
 from discover_core.features.query import OMEGAS, ORIENTED_WITHIN, PHIS, THETAS, QueryFeatures, probabilities
 from discover_core.formats.model import format_atoms
 from discover_core.formats.pir import format_pir
-from discover_core.geometry import CA, Array
+from discover_core.geometry import CA
 from discover_core.modelling.confidence import as_model
 from discover_core.modelling.molecule import frames
 from discover_core.modelling.restraints import Restraints

@@ -5,8 +5,9 @@ from scipy import sparse
 
 from discover_core import geometry
 from discover_core.alphabet import LETTERS, encode
+from discover_core.arrays import Array
 from discover_core.chemistry import CB, MOST_ATOMS, VAN_DER_WAALS, residue
-from discover_core.geometry import CA, Array, C, N, O
+from discover_core.geometry import CA, C, N, O
 from discover_core.modelling.terms import Energy, pull
 
 _PEPTIDE_BOND = 1.331

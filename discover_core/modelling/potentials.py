@@ -8,13 +8,14 @@ from safetensors.numpy import load_file
 
 from discover_core import geometry
 from discover_core.alphabet import LETTERS, encode
+from discover_core.arrays import Array
 from discover_core.chemistry import CB
-from discover_core.features.catalogue import SHIPPED_WEIGHTS
 from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, QueryFeatures, probabilities
-from discover_core.geometry import CA, Array, N, bin_centres, bumps
+from discover_core.geometry import CA, N, bin_centres, bumps
 from discover_core.kernels.energy import KNOT_STEP
 from discover_core.kernels.pairs import DISTANCE_MIDDLES
 from discover_core.modelling.restraints import Restraints, Source
+from discover_core.networks.bundle import SHIPPED_WEIGHTS
 
 KNOTS = np.arange(0, 36, KNOT_STEP, dtype=np.float32)
 MAP_BINS = 36
@@ -72,16 +73,18 @@ def backbone_preferences(restraints: Restraints) -> Backbone:
     for rank, source in enumerate(restraints.sources):
         j, trust = source.alignment.pairs[:, 1], source.settled
         bump = bumps(
-            source.on_query(geometry.torsions(source.chain.backbone)[j], np.nan), MAP_BINS, 12 + 30 * source.grip
+            source.on_query(geometry.torsions(source.chain.backbone)[j], np.nan),
+            MAP_BINS,
+            12 + 30 * source.restraint_weight,
         )
         odds += (
             bump
-            * (trust**2 * ((100 if restraints.prediction else 2000) / (1 + rank) + 30_000 * source.grip**2))[
-                :, None, None
-            ]
+            * (
+                trust**2 * ((100 if restraints.prediction else 2000) / (1 + rank) + 30_000 * source.restraint_weight**2)
+            )[:, None, None]
         )
         if rank == 0:
-            firmness, trace = trust * source.grip, source.chain.trace
+            firmness, trace = trust * source.restraint_weight, source.chain.trace
             cis = (source.on_query(np.r_[9, geometry.steps(trace)][j], 9) < 3.2) & (trust > 0.5)
             cis &= (encode(sequence) == LETTERS.index("P")) | (
                 source.on_query(source.alignment.identical, 0) * firmness > 0.9
@@ -99,7 +102,7 @@ def _freedom(restraints: Restraints, i: Array, k: Array) -> Array:
     """The prediction's say in each pair: none where a close template holds both residues."""
     if not restraints.sources:
         return np.ones(len(i), np.float32)
-    held = restraints.sources[0].settled * restraints.sources[0].grip
+    held = restraints.sources[0].settled * restraints.sources[0].restraint_weight
     return 1 - held[i] * held[k]
 
 
@@ -165,5 +168,8 @@ def anchors(source: Source) -> tuple[Array, Array]:
     """The query residues that the template holds, and (n, 4, 5) anchors for their N, CA, C and O."""
     i, j = source.alignment.pairs.T
     values = np.ones((len(i), 4, 5), np.float32)
-    values[:, :, :3], values[:, :, 3] = source.chain.backbone[j], (8 * source.grip * source.settled[i] ** 2)[:, None]
+    values[:, :, :3], values[:, :, 3] = (
+        source.chain.backbone[j],
+        (8 * source.restraint_weight * source.settled[i] ** 2)[:, None],
+    )
     return i, values

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from discover_core.arrays import Array
 from discover_core.features.query import QueryFeatures
-from discover_core.geometry import Array
 from discover_core.kernels.superpose import tm_scale
 from discover_core.records import Alignment, Chain, Hit
 
@@ -25,7 +25,7 @@ class Source:
     """(n,) from 0 to 1, for each aligned pair."""
     error: float
     """How far its residues are expected to lie from the query's, in ångströms."""
-    grip: float
+    restraint_weight: float
     """From 0 to 1: how firmly the model's atoms are held to this template's."""
 
     def on_query(self, values: Array, fill: float) -> Array:
@@ -70,8 +70,8 @@ def _source(hit: Hit, weight: float, held: bool) -> Source:
     quality = float(np.clip(hit.expected_tm * length / count, 0.1, 0.99))
     error = float(np.clip(tm_scale(length) * np.sqrt(1 / quality - 1), 0.7, 6))
     identity = hit.alignment.identical @ hit.reliability / (hit.reliability.sum() + 10)
-    grip = float(np.clip((identity - _REMOTE) / (_CLOSE - _REMOTE), 0, 1))
-    return Source(hit.template, hit.alignment, weight * hit.reliability, error, 1.0 if held else grip)
+    restraint_weight = float(np.clip((identity - _REMOTE) / (_CLOSE - _REMOTE), 0, 1))
+    return Source(hit.template, hit.alignment, weight * hit.reliability, error, 1.0 if held else restraint_weight)
 
 
 def from_hits(sequence: str, hits: Sequence[Hit], prediction: QueryFeatures | None, most: int = 5) -> Restraints:
@@ -83,7 +83,7 @@ def from_hits(sequence: str, hits: Sequence[Hit], prediction: QueryFeatures | No
         residues = hit.alignment.pairs[:, 0]
         weight = float(np.exp(min(hit.expected_tm - hits[0].expected_tm, 0) / 0.08))
         adds_domain = most > 1 and hit.probability > 0.5 and hit.reliability[~covered[residues]].sum() > 25
-        seconds = weight > 0.3 and len(sources) < most and not (sources and sources[0].grip == 1)
+        seconds = weight > 0.3 and len(sources) < most and not (sources and sources[0].restraint_weight == 1)
         if not sources or adds_domain or seconds:
             sources.append(_source(hit, 1.0 if adds_domain else weight, held=False))
             covered[residues] = True

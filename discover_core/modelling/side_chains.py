@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from discover_core.arrays import Array
 from discover_core.chemistry import CB, MOST_ATOMS, residue
-from discover_core.geometry import CA, Array
+from discover_core.geometry import CA
 from discover_core.kernels.packing import pack
 from discover_core.modelling.molecule import Molecule, frames
 from discover_core.modelling.restraints import Restraints

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels.energy import Terms, minimise
 
 # Each kind's atoms in a term, and the shape of an empty array of its values.

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
 from discover_core.formats import alignments
 from discover_core.formats.files import is_taken, staged, write_text
 from discover_core.formats.model import format_template_mmcif
-from discover_core.geometry import Array, beta_carbons
+from discover_core.geometry import beta_carbons
 from discover_core.library.store import Structures
 from discover_core.records import Chain, Hit, Query
 from discover_core.report.folder import read_results

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from discover_core.errors import DiscoverError
-from discover_core.features.catalogue import digest
 from discover_core.formats.files import read_bytes, write_text
 from discover_core.formats.model import format_mmcif, format_pdb
 from discover_core.formats.results import SUMMARY_COLUMNS, format_hits, format_residues, read_hits, summary_row
 from discover_core.formats.tables import as_text, format_table, read_table
 from discover_core.library.store import Structures
+from discover_core.networks.bundle import digest
 from discover_core.records import Hit, Query, Result
 from discover_core.report.page import format_report, pack
 

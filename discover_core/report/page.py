@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from discover_core.geometry import CA, Array
+from discover_core.arrays import Array
+from discover_core.geometry import CA
 from discover_core.records import Hit, Result
 
 _IN_SPACE = 5
@@ -27,8 +28,8 @@ def _tenths(points: Array) -> list[int]:
 
 def _in_space(hit: Hit, model: Array | None) -> dict[str, list[int]]:
     """The template's aligned span laid on the model, and its contacts at the query's positions."""
-    from discover_core.features.nesting import contacts_of
     from discover_core.kernels.superpose import superpose
+    from discover_core.methods.treecrf.nesting import contacts_of
 
     (i, j), trace = hit.alignment.pairs.T, hit.template.trace.astype(float)
     on_query, weights = np.full(len(trace), -1), hit.reliability + 0.01
@@ -47,7 +48,7 @@ def _in_space(hit: Hit, model: Array | None) -> dict[str, list[int]]:
 
 def pack(result: Result) -> str:
     """What the report shows of one query, as gzipped JSON in base 64."""
-    from discover_core.features.template_graph import states_of
+    from discover_core.networks.template_graph import states_of
 
     model, hits, domains = result.model.atoms[:, CA] if result.model else None, [], set()
     for rank, hit in enumerate(result.hits, 1):

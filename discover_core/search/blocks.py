@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discover_core.geometry import Array
+from discover_core.arrays import Array
 from discover_core.kernels import scan
 from discover_core.work import in_threads
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from discover_core.alphabet import LETTERS, UNKNOWN, blosum62, encode
+from discover_core.arrays import Array
 from discover_core.formats.exclusions import read_exclusions
 from discover_core.formats.files import plain_stem, plain_suffix
 from discover_core.formats.structure import STRUCTURE_SUFFIXES
-from discover_core.geometry import Array
 from discover_core.library.store import Structures
 from discover_core.options import Options
 from discover_core.records import Query

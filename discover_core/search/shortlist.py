@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from discover_core.arrays import Array
 from discover_core.features.query import QueryFeatures
-from discover_core.geometry import Array
 from discover_core.kernels.scan import ONE_HOT_SIZE, POOLED, STATES_SIZE, gather_pooled
 from discover_core.library.index import Library
 from discover_core.search.blocks import Chunks, best_scores

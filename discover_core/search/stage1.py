@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from discover_core.alphabet import AMINO_ACIDS, COIL, encode
+from discover_core.arrays import Array
 from discover_core.features import template as packing
-from discover_core.features.hardware import integer_product
 from discover_core.features.query import QueryFeatures
 from discover_core.features.template import TemplateFeatures
-from discover_core.geometry import Array
 from discover_core.kernels import scan
 from discover_core.kernels.align import Gaps, best_alignment
 from discover_core.library.index import Library
+from discover_core.networks.hardware import integer_product
 from discover_core.records import Chain
 from discover_core.search.blocks import Chunks, Recurrence, best_scores, column_ranges
 from discover_core.settings import ScanSettings

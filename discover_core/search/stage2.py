@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from discover_core.features.catalogue import Models
+from discover_core.arrays import Array
 from discover_core.features.query import QueryFeatures
 from discover_core.features.template import VECTOR_SCALE, TemplateFeatures
-from discover_core.geometry import Array
 from discover_core.kernels.scan import VECTOR_SIZE
+from discover_core.methods.discover.log_odds import LogOdds
+from discover_core.methods.paper.equation6 import Equation6
+from discover_core.methods.treecrf.crf import TreeCrf
+from discover_core.networks.bundle import Bundle
+from discover_core.ranking.classifier import Judge, Verdict
+from discover_core.ranking.features import Witness
 from discover_core.records import CONFIDENT, Alignment, Chain, Hit
-from discover_core.search.equation6 import Equation6
-from discover_core.search.evidence import Witness
-from discover_core.search.judge import Judge, Verdict
-from discover_core.search.log_odds import LogOdds
 from discover_core.search.stage1 import Scorer, per_column, z_scores
-from discover_core.search.treecrf import TreeCrf
 from discover_core.settings import METHODS, Settings
 from discover_core.work import in_threads
 
@@ -41,14 +41,14 @@ class Examined(NamedTuple):
 class Examiner:
     """Aligns as the settings say. The evidence comes from the default settings, on which the judge was fitted."""
 
-    def __init__(self, features: QueryFeatures, sketch: Array, settings: Settings, models: Models) -> None:
+    def __init__(self, features: QueryFeatures, sketch: Array, settings: Settings, bundle: Bundle) -> None:
         self.reference, self.witness = LogOdds(features, sketch, METHODS["discover"]), Witness(features, sketch)
         self.aligner: LogOdds | Equation6 | Scorer | TreeCrf
         if settings.pair_score == "log-odds":
             same = all(getattr(settings, name) == getattr(METHODS["discover"], name) for name in LogOdds.SETTINGS)
             self.aligner = self.reference if same else LogOdds(features, sketch, settings)
         elif settings.pair_score == "treecrf":
-            self.aligner = TreeCrf(features, settings, models.arrays("treecrf"))
+            self.aligner = TreeCrf(features, settings, bundle.arrays("treecrf"))
         else:
             self.aligner = Equation6(features, settings) if settings.uses_geometry else Scorer.of(features, settings)
 
@@ -104,14 +104,14 @@ def rank(
     z_without_geometry: Array,
     searched: int,
     settings: Settings,
-    models: Models,
+    bundle: Bundle,
     threads: int = 1,
 ) -> list[Hit]:
     """Templates in stage 1's order as hits, best first. Ties keep their order. E-values are for `searched`."""
     if not templates:
         return []
-    judge = Judge(models.arrays("judge"))
-    examined = list(in_threads(Examiner(features, sketch, settings, models), templates, threads))
+    judge = Judge(bundle.arrays("judge"))
+    examined = list(in_threads(Examiner(features, sketch, settings, bundle), templates, threads))
     alignments = [
         Alignment(features.sequence, chain.sequence, one.pairs)
         for (chain, _), one in zip(templates, examined, strict=True)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from discover_core.arrays import Array
 from discover_core.evaluation.tm_align import tm_align
 from discover_core.formats.files import staged
 from discover_core.formats.labels import FAMILY, FOLD, SUPERFAMILY
-from discover_core.geometry import Array
 from discover_core.training.dataset import Domain
 from discover_core.work import progress
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
-from discover_core.features.language_model import LanguageModel
 from discover_core.formats.files import plain_stem, staged
 from discover_core.formats.labels import FOLD, SUPERFAMILY, Label, read_labels
 from discover_core.formats.structure import read_chain
-from discover_core.geometry import Array
+from discover_core.networks.language_model import LanguageModel
 from discover_core.records import Chain
 from discover_core.work import each
 

@@ -10,8 +10,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from discover_core.features.hardware import fast_dtype
 from discover_core.formats.files import staged
+from discover_core.networks.hardware import fast_dtype
 from discover_core.work import progress
 
 log = logging.getLogger(__name__)

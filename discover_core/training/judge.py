@@ -8,16 +8,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from discover_core.arrays import Array
 from discover_core.evaluation.score import tm_score
 from discover_core.evaluation.tm_align import tm_align
-from discover_core.features.catalogue import Models
 from discover_core.features.query import QueryFeatures
 from discover_core.formats.labels import FAMILY, FOLD, SELF, SUPERFAMILY, Label
-from discover_core.geometry import Array
 from discover_core.library.index import Library
 from discover_core.modelling.builder import sketch
-from discover_core.search.evidence import COVERAGE, QUERY_WIDE
-from discover_core.search.judge import Judge, reliability_clues
+from discover_core.networks.bundle import Bundle
+from discover_core.ranking.classifier import Judge, reliability_features
+from discover_core.ranking.features import COVERAGE, QUERY_WIDE
 from discover_core.search.stage1 import Scorer
 from discover_core.search.stage2 import Examiner
 from discover_core.settings import METHODS
@@ -48,7 +48,7 @@ class Trial:
 
 
 def run_trial(
-    features: QueryFeatures, domain: Domain | None, library: Library, labels: Sequence[Label], models: Models, seed: int
+    features: QueryFeatures, domain: Domain | None, library: Library, labels: Sequence[Label], bundle: Bundle, seed: int
 ) -> Trial:
     """Search with a validation domain's features, or with a decoy's."""
     random, settings = np.random.default_rng(seed), METHODS["discover"]
@@ -60,7 +60,7 @@ def run_trial(
         np.concatenate([order[shared[order] < level][: count if domain else 20] for level, count in _TAKEN.items()])
     )
     templates = np.concatenate([best, random.integers(0, len(library), _AT_RANDOM)])
-    examine, chains = Examiner(features, sketch(features), settings, models), [library.chain(at) for at in templates]
+    examine, chains = Examiner(features, sketch(features), settings, bundle), [library.chain(at) for at in templates]
     examined = [examine((chain, library.features_of(at))) for chain, at in zip(chains, templates, strict=True)]
     tm, checked = np.full(len(templates), np.nan), []
     if domain:
@@ -154,7 +154,7 @@ def fit_judge(trials: Sequence[Trial], importance: Array, groups: Array) -> dict
         for at in np.flatnonzero(held).tolist():
             folds[at] = judge(trials[at].evidence).fold
     checked = [
-        (reliability_clues(p, fold[row]), right)
+        (reliability_features(p, fold[row]), right)
         for t, fold in zip(trials, folds, strict=True)
         for row, p, right in t.checked
     ]

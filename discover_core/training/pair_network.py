@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from discover_core.features.networks import LONGEST_SEPARATION, PAIR_OUTPUTS, PairNetwork
+from discover_core.arrays import Array
 from discover_core.features.query import ORIENTED_WITHIN
-from discover_core.geometry import Array
 from discover_core.kernels.pairs import DISTANCE_BINS, DISTANCE_EDGES, bins_below, contacts
+from discover_core.networks.heads import LONGEST_SEPARATION, PAIR_OUTPUTS, PairNetwork
 from discover_core.training.dataset import Domain, sampling_weights, state_statistics
 from discover_core.training.fit import Losses, fit, mixed_precision
 

@@ -9,20 +9,20 @@ import numpy as np
 import torch
 from safetensors.numpy import save_file
 
+from discover_core.arrays import Array
 from discover_core.evaluation.decoys import KINDS, make_decoy
 from discover_core.evaluation.pairs import candidate_pairs, first_usable
-from discover_core.features import weights
-from discover_core.features.hardware import serial_libraries
-from discover_core.features.language_model import Embedding, LanguageModel
-from discover_core.features.networks import TemplateNetwork
-from discover_core.features.predict import QueryHeads, QueryPredictor, TemplateEncoder
 from discover_core.formats.files import staged
 from discover_core.formats.labels import FOLD, read_labels
-from discover_core.geometry import Array
 from discover_core.library.build import write_library
 from discover_core.library.index import Library
+from discover_core.methods.treecrf.crf import Fields
+from discover_core.networks import weights
+from discover_core.networks.hardware import serial_libraries
+from discover_core.networks.heads import TemplateNetwork
+from discover_core.networks.language_model import Embedding, LanguageModel
+from discover_core.networks.predict import QueryHeads, QueryPredictor, TemplateEncoder
 from discover_core.options import Options
-from discover_core.search.treecrf import Fields
 from discover_core.training import alignments, dataset
 from discover_core.training.judge import Trial, fit_judge, run_trial
 from discover_core.training.pair_network import train_pair_network
@@ -46,8 +46,8 @@ class Recipe:
     options: Options
 
     def __post_init__(self) -> None:
-        self.models = self.options.models
-        self.own = self.work / self.models.size
+        self.bundle = self.options.bundle
+        self.own = self.work / self.bundle.size
 
     def domains(self, split: str) -> list[dataset.Domain]:
         """`train` or `valid`."""
@@ -65,34 +65,34 @@ class Recipe:
     def embed(self, _: int) -> None:
         """Run the language model over the training and validation domains."""
         dataset.embed_domains(
-            self.domains("train") + self.domains("valid"), LanguageModel(self.models.name), self.options.threads
+            self.domains("train") + self.domains("valid"), LanguageModel(self.bundle.name), self.options.threads
         )
 
     def vectors(self, steps: int) -> None:
         """Train the residue network, and the template network too unless the weights folder has one."""
-        domains, existing = self.domains("train"), self.models.file("template")
+        domains, existing = self.domains("train"), self.bundle.file("template")
         frozen = weights.load(TemplateNetwork(), existing) if existing.exists() else None
         relatives = alignments.load_relatives(domains, self.work / "relatives.npz")
         residue, template = train_vectors(domains, relatives, steps, self.own / "vectors.safetensors", frozen)
-        weights.save(residue, self.models.file("residue"))
+        weights.save(residue, self.bundle.file("residue"))
         if not frozen:
             weights.save(template, existing)
 
     def pairs(self, steps: int) -> None:
         """Train the pair network."""
         weights.save(
-            train_pair_network(self.domains("train"), steps, self.own / "pair.safetensors"), self.models.file("pair")
+            train_pair_network(self.domains("train"), steps, self.own / "pair.safetensors"), self.bundle.file("pair")
         )
 
     def ramachandran(self, _: int) -> None:
         """Count the builder's torsion tables."""
-        count_ramachandran(self.domains("train"), self.models.weights / "ramachandran.safetensors")
+        count_ramachandran(self.domains("train"), self.bundle.weights / "ramachandran.safetensors")
 
     def treecrf(self, count: int) -> None:
         """Fit both CRFs on this many pairs of the validation folds, whose features are as good as a new protein's."""
         chains = {domain.chain.name: domain.chain for domain in self.domains("valid")}
         potential = count_potential(domain.chain for domain in self.domains("train"))
-        predict, encode = cache(QueryPredictor(self.models)), TemplateEncoder(self.models)
+        predict, encode = cache(QueryPredictor(self.bundle)), TemplateEncoder(self.bundle)
 
         def example(candidates: list[tuple[str, str]]) -> Example | None:
             if not (found := first_usable(candidates, chains.__getitem__)):
@@ -107,7 +107,7 @@ class Recipe:
 
     def save(self, network: str, arrays: dict[str, Array]) -> None:
         """Write weights that need no torch."""
-        with staged(self.models.file(network)) as draft:
+        with staged(self.bundle.file(network)) as draft:
             save_file({name: np.ascontiguousarray(values) for name, values in arrays.items()}, draft)
 
     def trials(self, most: int) -> tuple[list[Trial], list[dataset.Domain]]:
@@ -115,19 +115,19 @@ class Recipe:
         valid = self.domains("valid")
         domains, folder = self.domains("train") + valid, self.work / "library"
         if not folder.exists():
-            write_library((domain.chain for domain in domains), folder, self.models, self.options.threads)
-        library, labels = Library(folder, self.models, self.options.threads), [domain.label for domain in domains]
-        language_model = LanguageModel(self.models.name)
-        heads = QueryHeads(self.models, 2 * language_model.width)
+            write_library((domain.chain for domain in domains), folder, self.bundle, self.options.threads)
+        library, labels = Library(folder, self.bundle, self.options.threads), [domain.label for domain in domains]
+        language_model = LanguageModel(self.bundle.name)
+        heads = QueryHeads(self.bundle, 2 * language_model.width)
         queries = [valid[at] for at in np.random.default_rng(0).permutation(len(valid))[:most]]
 
         def trial(at: int) -> Trial:
             domain = queries[at % len(queries)]
             if at < len(queries):
                 embedding = Embedding(domain.states(), torch.from_numpy(np.load(domain.cached("attention"))))
-                return run_trial(heads(domain.chain.sequence, embedding), domain, library, labels, self.models, at)
+                return run_trial(heads(domain.chain.sequence, embedding), domain, library, labels, self.bundle, at)
             decoy = make_decoy(domain.chain.sequence, KINDS[at % len(KINDS)], np.random.default_rng(at))
-            return run_trial(heads(decoy, language_model.embed(decoy)), None, library, labels, self.models, at)
+            return run_trial(heads(decoy, language_model.embed(decoy)), None, library, labels, self.bundle, at)
 
         count = len(queries) + len(queries) // _QUERIES_PER_DECOY
         return list(each(trial, range(count), self.options.threads, "Searching")), queries

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from discover_core.features.catalogue import Models
-from discover_core.geometry import Array, unit
+from discover_core.arrays import Array
+from discover_core.geometry import unit
 from discover_core.library.index import Library
 from discover_core.library.starter import ARCHIVE, write_archive
+from discover_core.networks.bundle import Bundle
 
 SIZE, SHORTEST, LONGEST = 3000, 40, 500
 
@@ -35,5 +36,5 @@ def choose(library: Library, size: int) -> Array:
 
 
 if __name__ == "__main__":
-    source = Library(Path(sys.argv[1]), Models())
+    source = Library(Path(sys.argv[1]), Bundle())
     write_archive([source.chain(at) for at in choose(source, SIZE)], ARCHIVE)

@@ -12,7 +12,11 @@ from torch.nn import functional
 
 from discover_core import geometry
 from discover_core.alphabet import LARGEST_AREA, LETTERS, UNKNOWN, encode
-from discover_core.features.networks import (
+from discover_core.arrays import Array
+from discover_core.formats.labels import CLASS, FOLD
+from discover_core.kernels.align import Gaps, best_alignment
+from discover_core.kernels.posterior import posterior
+from discover_core.networks.heads import (
     NEIGHBOURS,
     TORSION_BINS,
     ResidueNetwork,
@@ -20,11 +24,7 @@ from discover_core.features.networks import (
     TemplateNetwork,
     TemplateOutputs,
 )
-from discover_core.features.template_graph import graph, states_of
-from discover_core.formats.labels import CLASS, FOLD
-from discover_core.geometry import Array
-from discover_core.kernels.align import Gaps, best_alignment
-from discover_core.kernels.posterior import posterior
+from discover_core.networks.template_graph import graph, states_of
 from discover_core.training.alignments import Relatives
 from discover_core.training.dataset import Domain, sampling_weights, state_statistics
 from discover_core.training.fit import Losses, fit, mixed_precision

@@ -1,0 +1,132 @@
+"""The default method's stage 2 for one query: align a template by log-odds of distance and orientation.
+
+An alignment's weight is exp(pair scores - gap costs + geometry), where geometry sums, over every two aligned
+pairs, how much likelier the template's distance and orientation are under the query's prediction than in any
+protein. Mean-field iterations, each a sum over all alignments, give every pair's probability.
+
+The constants were chosen on the validation folds.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from discover_core.alphabet import UNKNOWN, blosum62, encode
+from discover_core.arrays import Array
+from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, QueryFeatures, probabilities
+from discover_core.features.template import TemplateFeatures
+from discover_core.kernels import mean_field, superpose
+from discover_core.kernels.align import expected_accuracy, local_alignment, maximum_expected_accuracy
+from discover_core.kernels.pairs import Contacts, bins_below, contacts
+from discover_core.kernels.posterior import posterior
+from discover_core.records import Chain
+from discover_core.search.stage1 import Scorer
+from discover_core.settings import ScanSettings, Settings
+
+REACH, ORIENTED = 16.0, 11.0
+"""Template pairs past the first distance all fall in one bin, and past the second their angles do not count."""
+DOUBT = 0.1
+"""The share of the background that is mixed into each prediction, which bounds what a surprise costs."""
+DISTANCE_WEIGHT, ORIENTATION_WEIGHT = 0.035, 0.015
+LEAST_SEPARATION = 3
+_RESIDUE_WEIGHT, _SHIFT = 0.8, 0.3
+_DAMPING = 0.3
+_PER_NAT = 16
+
+
+class Posterior(NamedTuple):
+    """What the iterations end with."""
+
+    probability: Array
+    """(query, template): that the two residues are aligned."""
+    residue_scores: Array
+    geometry: Array
+    """(query, template): the weighted log-odds of each pair with the rest of the alignment."""
+    log_totals: tuple[float, float]
+    """The log partition function before the first iteration and after the last."""
+    neighbours: Contacts
+    closeness: float
+    """The weight that BLOSUM62 had: 0 for a remote template, and 3 for the same sequence."""
+
+
+def _closeness(own: Array, other: Array, blosum: Array) -> float:
+    """The networks learnt from remote pairs, so where the sequences alone show kinship they get more say."""
+    score, pairs = local_alignment(blosum, 11, 1)
+    i, j = pairs.T
+    same = np.count_nonzero((own[i] == other[j]) & (own[i] != UNKNOWN))
+    if same == len(own):
+        return 3.0
+    surprise = 0.267 * score - np.log(0.041 * blosum.size)  # Minus the log of BLAST's E-value for this pair.
+    return float(np.clip((surprise - 4) / 8, 0, 1) * np.interp(same / max(len(i), 1), [0.2, 0.6, 1], [0, 1, 3]))
+
+
+class LogOdds:
+    """Holds the query's tables, and `sketch`: the CA atoms of a fold built from its predictions alone."""
+
+    SETTINGS = ("neighbourhood", "distance", "orientation", "superposition", "iterations")
+    """The settings that it reads."""
+
+    def __init__(self, features: QueryFeatures, sketch: Array, settings: Settings) -> None:
+        self.features, self.sketch, self.settings = features, sketch, settings
+        self.scorer = Scorer.of(replace(features, scan_shift=0.0), ScanSettings(neighbourhood=settings.neighbourhood))
+        self.letters = encode(features.sequence)
+        self.blosum = blosum62()[self.letters].astype(np.float32)
+        self.tables = self._tables(DISTANCE_WEIGHT * settings.distance, ORIENTATION_WEIGHT * settings.orientation)
+
+    def _tables(self, by_distance: float, by_angle: float) -> mean_field.Tables:
+        unit = max(by_distance, by_angle, 1e-9) / _PER_NAT
+        pairs, length, near = self.features.pairs, len(self.features), bins_below(REACH)
+        offsets = np.cumsum([0, near, *(part.stop - part.start for part in (OMEGAS, THETAS, PHIS, THETAS, PHIS))])
+        tables = np.zeros((length, offsets[-1], -(-length // mean_field.ROW_STEP) * mean_field.ROW_STEP), np.int8)
+        far, background = np.zeros((length, length), np.float32), np.exp(self.features.background)
+        longest = len(background) // 2
+
+        def gather(values: Array, back: Array) -> Array:
+            last = values[:, near : DISTANCES.stop].sum(axis=1, keepdims=True)
+            return np.concatenate([last, values[:, :near], values[:, OMEGAS.start :], back[:, THETAS.start :]], axis=1)
+
+        expected = (1 - DOUBT) / gather(background, background[::-1])
+        weights = np.where(np.arange(expected.shape[1]) <= near, by_distance / unit, by_angle / unit).astype(np.float32)
+        for k in range(length):
+            apart = np.arange(length) - k
+            predicted = gather(probabilities(pairs[k]), probabilities(pairs[:, k]))
+            scores = np.log(predicted * expected[apart.clip(-longest, longest) + longest] + DOUBT) * weights
+            scores[np.abs(apart) < LEAST_SEPARATION] = 0
+            scores[:, 1 : near + 1] -= scores[:, :1]
+            far[k], tables[k, :, :length] = scores[:, 0], np.rint(scores[:, 1:]).clip(-127, 127).T
+        return mean_field.Tables(tables, far, offsets[:-1], bins_below(ORIENTED), unit)
+
+    def posterior(self, chain: Chain, features: TemplateFeatures) -> Posterior:
+        """Iterate from the residue scores alone."""
+        letters, states, extend = encode(chain.sequence), features.states, self.features.extend
+        residue_scores, blosum = self.scorer.matrix(features, letters), self.blosum.take(letters, axis=1)
+        closeness, neighbours = _closeness(self.letters, letters, blosum), contacts(chain.backbone, REACH, 1, ORIENTED)
+        base = _RESIDUE_WEIGHT * residue_scores
+        if closeness:
+            base += closeness * blosum
+        opening, extend = (1 + closeness) * self.features.opening, extend + closeness / 2
+        first_total, probability, _ = posterior(base, states, opening, extend)
+        log_total, geometry = first_total, np.zeros_like(base)
+        base += _SHIFT
+        for done in range(self.settings.iterations if self.settings.uses_geometry else 0):
+            mean_field.update(geometry, _DAMPING if done else 0.0, probability, self.tables, neighbours)
+            log_total, probability, _ = posterior(base + geometry, states, opening, extend)
+        return Posterior(probability, residue_scores, geometry, (first_total, log_total), neighbours, closeness)
+
+    def decode(self, chain: Chain, result: Posterior) -> tuple[float, Array]:
+        """The log partition function, and the alignment of the pairs that are likely or that lie near the sketch."""
+        worth = expected_accuracy(result.probability)
+        pairs, pull = maximum_expected_accuracy(worth), 2 * self.settings.superposition * (1 - result.closeness)
+        if pull > 0 and len(pairs) >= 3:
+            trace, scale = chain.trace.astype(float), max(superpose.tm_scale(len(pairs)), 2.5)
+            moving, fixed = trace[pairs[:, 1]], self.sketch[pairs[:, 0]]
+            squares = superpose.search(moving, fixed, scale, False)[2]
+            rotation, shift = superpose.superpose(moving, fixed, (1 + squares / scale**2) ** -2)
+            superpose.add_nearness(worth, self.sketch / scale, (trace @ rotation + shift) / scale, pull, 0.05)
+            pairs = local_alignment(worth, 0.2, 0)[1]
+        return result.log_totals[1], pairs
+
+    def align(self, chain: Chain, features: TemplateFeatures) -> tuple[float, Array]:
+        """`decode` of the posterior."""
+        return self.decode(chain, self.posterior(chain, features))

@@ -1,0 +1,1 @@
+"""DisCovER as published."""

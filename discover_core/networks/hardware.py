@@ -1,0 +1,54 @@
+"""Where the networks run, and in which number formats."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from discover_core.arrays import Array
+
+
+def best_device() -> torch.device:
+    """The GPU where there is one."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _has_avx512(extension: str) -> bool:
+    """ATEN_CPU_CAPABILITY can hold torch to less than the processor has."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu.get_capabilities()[f"avx512_{extension}"]
+
+
+def fast_dtype() -> torch.dtype:
+    """bfloat16 on processors that have it (it is slow on the rest), otherwise float32."""
+    return torch.bfloat16 if _has_avx512("bf16") else torch.float32
+
+
+@cache
+def has_fast_integers() -> bool:
+    """Whether torch multiplies int8 matrices with vector instructions on this processor."""
+    return _has_avx512("vnni")
+
+
+def has_avx() -> bool:
+    """Whether this is an x86 processor with AVX2 or more."""
+    return torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+def integer_product(left: Array, right: Array) -> Array:
+    """`left @ right.T` of int8 arrays, exactly, as int32. float32 is exact for up to 1,000 columns."""
+    a, b = torch.from_numpy(left), torch.from_numpy(right).T
+    return (torch._int_mm(a, b) if has_fast_integers() else (a.float() @ b.float()).int()).numpy()
+
+
+@contextmanager
+def serial_libraries() -> Iterator[None]:
+    """Keep torch and BLAS to the calling thread. Their own threads would change the order of sums."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)

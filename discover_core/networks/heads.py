@@ -1,0 +1,205 @@
+"""The three networks: one reads a template's backbone, two read the language model's view of a query.
+
+Every weight matrix is two-dimensional, convolutions' too, which is what the optimiser wants.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from discover_core.kernels.pairs import ANGLE_BINS, DISTANCE_BINS, EDGE_FEATURES
+from discover_core.kernels.scan import VECTOR_SIZE
+from discover_core.networks.language_model import ATTENTION_HEADS
+
+NEIGHBOURS = 16
+NODE_FEATURES = 41
+TORSION_BINS = 24
+PAIR_OUTPUTS = (DISTANCE_BINS, *ANGLE_BINS)
+LONGEST_SEPARATION = 128
+
+
+def _norm(x: Tensor) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:])
+
+
+def _zero(layer: nn.Linear) -> nn.Linear:
+    """A residual branch starts as the identity."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+class _ChainBlock(nn.Module):
+    """Mixes each residue with the two that lie `step` away along the chain."""
+
+    def __init__(self, width: int, hidden: int, step: int, dropout: float) -> None:
+        super().__init__()
+        self.step, self.dropout = step, nn.Dropout(dropout)
+        self.expand, self.contract = nn.Linear(3 * width, hidden), _zero(nn.Linear(hidden, width))
+
+    def forward(self, x: Tensor, chains: Tensor) -> Tensor:
+        """`chains` numbers each residue's chain, where several lie end to end."""
+        y, step = _norm(x), self.step
+        joined = (chains[step:] == chains[:-step])[:, None]
+        edge = min(step, len(x))
+        before, after = (
+            functional.pad(y[:-step] * joined, (0, 0, edge, 0)),
+            functional.pad(y[step:] * joined, (0, 0, 0, edge)),
+        )
+        window = torch.cat([before, y, after], 1)
+        return x + self.contract(self.dropout(functional.gelu(self.expand(window))))
+
+
+class _MessageBlock(nn.Module):
+    """Mixes each residue with its neighbours in space."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.ends, self.edge = nn.Linear(width, 2 * hidden), nn.Linear(64, hidden, bias=False)
+        self.merge = _zero(nn.Linear(hidden, width))
+
+    def forward(self, x: Tensor, ends: Tensor, edges: Tensor) -> Tensor:
+        """`ends` holds, for each edge, twice its residue's index and one more than twice its neighbour's."""
+        # torch sums bfloat16 rows three times as fast in bags as with `add` or `sum`.
+        halves = self.ends(_norm(x)).view(2 * len(x), -1)
+        messages = torch.addmm(functional.embedding_bag(ends, halves, mode="sum"), edges, self.edge.weight.T)
+        sums = functional.embedding_bag(torch.arange(len(ends)).view(len(x), -1), messages.relu_(), mode="sum")
+        return x + self.merge(sums * (4 / NEIGHBOURS))
+
+
+class TemplateOutputs(NamedTuple):
+    """By residue. Profiles are logits, and the vector has length one."""
+
+    vector: Tensor
+    profile: Tensor
+    structure_profile: Tensor
+    accessibility: Tensor
+
+
+class TemplateNetwork(nn.Module):
+    """Message passing over a backbone's neighbour graph."""
+
+    def __init__(self, width: int = 128, rounds: int = 4) -> None:
+        super().__init__()
+        self.input, self.edges = nn.Linear(NODE_FEATURES, width), nn.Linear(EDGE_FEATURES, 64)
+        self.messages = nn.ModuleList(_MessageBlock(width, 96) for _ in range(rounds))
+        self.blocks = nn.ModuleList(_ChainBlock(width, 192, 1 + k % 2, 0.1) for k in range(rounds))
+        self.output = nn.Linear(width, VECTOR_SIZE + 41)
+
+    def forward(self, nodes: Tensor, nearest: Tensor, edges: Tensor, chains: Tensor) -> TemplateOutputs:
+        x, edges = self.input(nodes), self.edges(edges.flatten(0, 1)).relu_()
+        ends = torch.stack([2 * torch.arange(len(x)).repeat_interleave(NEIGHBOURS), 2 * nearest.flatten() + 1], 1)
+        for message, block in zip(self.messages, self.blocks, strict=True):
+            x = block(message(x, ends, edges), chains)
+        vector, profile, structure, area = self.output(_norm(x)).float().split([VECTOR_SIZE, 20, 20, 1], 1)
+        return TemplateOutputs(functional.normalize(vector, dim=1), profile, structure, area[:, 0].sigmoid())
+
+
+class _StateInput(nn.Module):
+    """Standardises the language model's states, a few of which dwarf the rest, and projects them."""
+
+    def __init__(self, states: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.centre, self.spread = nn.Buffer(torch.zeros(states)), nn.Buffer(torch.ones(states))
+        self.project, self.dropout = nn.Linear(states, width), dropout
+
+    def forward(self, states: Tensor) -> Tensor:
+        scale = functional.dropout(1 / self.spread, self.dropout, self.training)
+        return self.project(states.to(scale.dtype).sub_(self.centre).mul_(scale))
+
+
+class ResidueOutputs(NamedTuple):
+    """By residue. Profile, secondary structure and the (phi, psi) grid are logits."""
+
+    vector: Tensor
+    """Its product with a template's vector and one-hot letter is the log-odds of aligning the two."""
+    opening: Tensor
+    """The cost of a gap after this residue, by the template's secondary structure."""
+    profile: Tensor
+    secondary: Tensor
+    torsions: Tensor
+    accessibility: Tensor
+
+
+class ResidueNetwork(nn.Module):
+    """What each query residue is like."""
+
+    def __init__(self, states: int, width: int = 256) -> None:
+        super().__init__()
+        self.input = _StateInput(states, width, 0.25)
+        self.blocks = nn.ModuleList(_ChainBlock(width, width, step, 0.2) for step in (1, 2, 4))
+        self.sizes = [VECTOR_SIZE, 20, 3, 20, 3, TORSION_BINS**2, 1]
+        self.output = nn.Linear(width, sum(self.sizes))
+        self.extend = nn.Parameter(torch.tensor(0.6))
+        """The cost of each further residue in a gap."""
+        self.scan_shift = nn.Parameter(torch.tensor(0.0))
+        """Added to every pair's score when templates are ranked by their best alignment alone."""
+
+    def forward(self, states: Tensor, chains: Tensor) -> ResidueOutputs:
+        x = self.input(states)
+        for block in self.blocks:
+            x = block(x, chains)
+        outputs = self.output(_norm(x)).float()
+        vector, letters, opening, profile, secondary, torsions, area = outputs.split(self.sizes, 1)
+        vector = torch.cat([vector, 0.2 * letters - 0.5], 1)
+        return ResidueOutputs(
+            vector, functional.softplus(opening + 4), profile, secondary, torsions, area[:, 0].sigmoid()
+        )
+
+
+class _PairBlock(nn.Module):
+    """A triangle update, which joins (i, k) and (j, k) into (i, j), then a dilated convolution."""
+
+    def __init__(self, width: int, dilation: int, sides: int = 16) -> None:
+        super().__init__()
+        self.dilation = dilation
+        self.sides, self.join = nn.Linear(width, 4 * sides), _zero(nn.Linear(sides, width))
+        self.window, self.contract = nn.Linear(9 * width, width), _zero(nn.Linear(width, width))
+
+    def _triangles(self, x: Tensor) -> Tensor:
+        length, _, width = x.shape
+        sides = torch.addmm(self.sides.bias[:, None], self.sides.weight, x.view(-1, width).T)
+        left, right = functional.glu(sides, 0).view(2, -1, length, length)
+        joined = (left @ right.transpose(1, 2)).flatten(1)
+        joined = joined * ((joined * joined).mean(0) + 1e-3).rsqrt()  # Keeps the scale free of the length.
+        return self.join(joined.T).view(x.shape)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self._triangles(x)
+        weight = self.window.weight.view(x.shape[2], 3, 3, -1).permute(0, 3, 1, 2)
+        image = x[None].permute(0, 3, 1, 2)
+        image = functional.conv2d(image, weight, self.window.bias, padding=self.dilation, dilation=self.dilation)
+        return x + self.contract(image.permute(0, 2, 3, 1)[0].relu())
+
+
+class PairNetwork(nn.Module):
+    """Distributions of distance and orientation for every pair of query residues."""
+
+    def __init__(self, states: int, width: int = 64) -> None:
+        super().__init__()
+        self.input = _StateInput(states, 96, 0.2)
+        self.single = nn.Linear(96, 4 * width)
+        self.attention = nn.Linear(ATTENTION_HEADS, 2 * width)
+        self.attended = nn.Linear(2 * ATTENTION_HEADS, 96)
+        self.offset = nn.Embedding(65, width)
+        nn.init.normal_(self.offset.weight, std=0.3)
+        self.blocks = nn.Sequential(*(_PairBlock(width, dilation) for dilation in (1, 2, 4, 1, 2, 4, 1)))
+        self.output = nn.Linear(width, sum(PAIR_OUTPUTS))
+        self.background = nn.Buffer(torch.zeros(LONGEST_SEPARATION * 2 + 1, sum(PAIR_OUTPUTS)))
+        """Log frequencies of the same bins in the training structures, by j - i + LONGEST_SEPARATION."""
+
+    def _pairs(self, states: Tensor, attention: Tensor, index: Tensor) -> Tensor:
+        maps = attention.to(self.output.weight.dtype) / 32 - 1.5
+        single = self.input(states) + self.attended(torch.cat([maps.mean(0), maps.mean(1)], 1))
+        row, column, left, right = self.single(_norm(single)).chunk(4, 1)
+        given, received = self.attention(maps).chunk(2, 2)
+        offset = self.offset((index - index[:, None]).clamp(-32, 32) + 32).to(given.dtype)
+        return given + received.transpose(0, 1) + offset + 0.5 * (row[:, None] + column + left[:, None] * right)
+
+    def forward(self, states: Tensor, attention: Tensor, index: Tensor) -> list[Tensor]:
+        """(L, L, bins) logits of distance, omega, theta and phi. `index` holds the residues' positions."""
+        x = self.blocks(self._pairs(states, attention, index).contiguous())
+        distance, omega, theta, phi = self.output(_norm(x)).split(list(PAIR_OUTPUTS), 2)
+        return [distance + distance.transpose(0, 1), omega + omega.transpose(0, 1), theta, phi]

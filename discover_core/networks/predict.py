@@ -1,0 +1,121 @@
+"""Running the networks: features of a query from its sequence, and of a template from its backbone."""
+
+import threading
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+
+from discover_core import geometry
+from discover_core.alphabet import encode
+from discover_core.arrays import Array
+from discover_core.features.query import PER_NAT, QueryFeatures
+from discover_core.features.template import TemplateFeatures
+from discover_core.networks import weights
+from discover_core.networks.bundle import Bundle
+from discover_core.networks.hardware import best_device, fast_dtype
+from discover_core.networks.heads import (
+    NEIGHBOURS,
+    TORSION_BINS,
+    PairNetwork,
+    ResidueNetwork,
+    TemplateNetwork,
+    TemplateOutputs,
+)
+from discover_core.networks.language_model import Embedding, LanguageModel
+from discover_core.networks.template_graph import graph, states_of
+from discover_core.records import Chain
+from discover_core.supplied.blend import average, smoothed
+from discover_core.supplied.msa import typical_homologues
+
+_HOMOLOGUES = 3
+_LONG_QUERY = 700
+"""Longer queries take gigabytes, so they go through the networks one at a time."""
+
+
+class TemplateEncoder:
+    """The template network. It is small enough that a GPU would gain nothing."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.dtype = fast_dtype()
+        self.network = weights.load(TemplateNetwork(), bundle.file("template")).to(self.dtype)
+
+    @torch.inference_mode()
+    def __call__(self, chain: Chain) -> TemplateFeatures:
+        letters, states, torsions = encode(chain.sequence), states_of(chain), geometry.torsions(chain.backbone)
+        # torch compiles each new shape of matrix product, so lengths are rounded up with a second, blank chain.
+        spare = -len(chain) % 32
+        nodes, nearest, edges = (
+            torch.from_numpy(np.concatenate([part, np.zeros((spare, *part.shape[1:]), part.dtype)]))
+            for part in graph(letters, chain.backbone, chain.positions, states, torsions, NEIGHBOURS)
+        )
+        padded = self.network(
+            nodes.to(self.dtype), nearest, edges.to(self.dtype), torch.arange(len(nodes)) < len(chain)
+        )
+        out = TemplateOutputs(*(values[: len(chain)] for values in padded))
+        profile = out.profile.softmax(1).numpy() if chain.profile is None else smoothed(chain.profile)
+        profiles = (profile, out.structure_profile.softmax(1).numpy())
+        return TemplateFeatures.pack(out.vector.numpy(), *profiles, states, out.accessibility.numpy(), torsions)
+
+
+class QueryHeads:
+    """The two networks on top of the language model."""
+
+    def __init__(self, bundle: Bundle, states: int) -> None:
+        self.device = best_device()
+        self.residue = weights.load(ResidueNetwork(states), bundle.file("residue")).to(self.device)
+        self.pair = weights.load(PairNetwork(states), bundle.file("pair")).to(self.device)
+        self.background = self.pair.background.cpu().numpy().copy()
+        if self.device.type == "cpu":
+            self.pair.to(fast_dtype())
+
+    @torch.inference_mode()
+    def __call__(self, sequence: str, embedding: Embedding) -> QueryFeatures:
+        index = torch.arange(len(sequence), device=self.device)
+        states = embedding.states.to(self.device)
+        out = self.residue(states, torch.zeros_like(index))
+        logits = self.pair(states, embedding.attention.to(self.device), index)
+        pairs = [
+            torch.cat([part[rows].float().log_softmax(2) for part in logits], 2)
+            .mul_(-PER_NAT)
+            .round_()
+            .clamp_(max=255)
+            .byte()
+            for rows in index.split(32)
+        ]
+        return QueryFeatures(
+            sequence=sequence,
+            vector=out.vector.cpu().numpy(),
+            opening=out.opening.cpu().numpy(),
+            extend=self.residue.extend.item(),
+            scan_shift=self.residue.scan_shift.item(),
+            profile=out.profile.softmax(1).cpu().numpy(),
+            secondary=out.secondary.softmax(1).cpu().numpy(),
+            accessibility=out.accessibility.cpu().numpy(),
+            torsions=out.torsions.softmax(1).view(-1, TORSION_BINS, TORSION_BINS).cpu().numpy(),
+            pairs=np.concatenate([rows.cpu().numpy() for rows in pairs]),
+            background=self.background,
+        )
+
+
+class QueryPredictor:
+    """Features from a sequence. The weights are loaded by the first call, from any thread."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self._loading, self._long = threading.Lock(), threading.Lock()
+        self._networks: tuple[LanguageModel, QueryHeads] | None = None
+
+    def __call__(self, sequence: str, alignment: Array | None = None) -> QueryFeatures:
+        """With a multiple alignment, a few of its homologues have a say."""
+        homologues = [] if alignment is None else typical_homologues(alignment, _HOMOLOGUES)
+        return average(self._predict(sequence), [self._predict(homologue) for homologue in homologues])
+
+    def _predict(self, sequence: str) -> QueryFeatures:
+        with self._loading:
+            if self._networks is None:
+                language_model = LanguageModel(self.bundle.name)
+                self._networks = language_model, QueryHeads(self.bundle, 2 * language_model.width)
+        language_model, heads = self._networks
+        with self._long if len(sequence) > _LONG_QUERY else nullcontext():
+            return heads(sequence, language_model.embed(sequence))

@@ -1,0 +1,79 @@
+"""What a search gives its user: hits, and the result of a query."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discover_core import geometry
+from discover_core.arrays import Array
+from discover_core.records.alignment import Alignment
+from discover_core.records.chain import Chain
+from discover_core.records.model import Model
+from discover_core.records.query import Query
+
+CONFIDENT = 0.8
+"""The least probability of a confident hit."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hit:
+    """A template, aligned to a query and judged."""
+
+    template: Chain
+    alignment: Alignment
+    score: float
+    """What the method ranks by."""
+    probability: float
+    """That the aligned parts share their fold."""
+    evalue: float
+    """How many templates of other folds are expected to look this good, in a library of the size searched."""
+    expected_tm: float
+    """Of the template's backbone copied through the alignment, by the query's length."""
+    reliability: Array
+    """(n,): the probability that each aligned pair is right."""
+    z_without_geometry: float = 0.0
+    z_with_geometry: float = 0.0
+    domain: int = 1
+    """Which of the query's domains it lies on, counted from the N terminus."""
+
+    @property
+    def confident(self) -> bool:
+        """Likely to share the fold, and unlikely to be the luckiest of a large library."""
+        return self.probability >= CONFIDENT and self.evalue <= 1
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """As much of a query's predictions as the report shows."""
+
+    states: Array
+    """(L,) secondary structure."""
+    contacts: Array
+    """(n, 3): two residues, and the probability in percent that they touch."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outline"], offsets: Sequence[int]) -> "Outline":
+        """From those of windows and their first residues."""
+        contacts = [part.contacts + (offset, offset, 0) for part, offset in zip(parts, offsets, strict=True)]
+        return cls(geometry.overlaid([part.states for part in parts], offsets), np.concatenate(contacts))
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What became of one query."""
+
+    query: Query
+    hits: tuple[Hit, ...] = ()
+    model: Model | None = None
+    error: str = ""
+    depth: float | None = None
+    """Nf, if the query had a multiple alignment."""
+    outline: Outline | None = None
+
+    @property
+    def status(self) -> str:
+        """`ok`, `no confident hit`, `no template` or `error`."""
+        if self.error or not self.hits:
+            return "error" if self.error else "no template"
+        return "ok" if any(hit.confident for hit in self.hits) else "no confident hit"

@@ -2,7 +2,9 @@
 
 import gzip
 import hashlib
+import io
 import os
+import re
 import shutil
 import uuid
 import zlib
@@ -12,13 +14,28 @@ from pathlib import Path
 
 from discover_core.errors import DiscoverError
 
+LARGEST_UNZIPPED = 2 * 10**9
+"""Bytes. The largest entries of the PDB have about a quarter of this."""
+_ALWAYS_UNZIPPED, _HIGHEST_RATIO = 10**8, 500
+"""Past 100 MB, a file that grows 500-fold holds little but one repeated line. Real ones grow 3 to 100-fold."""
+
 
 def unzipped(data: bytes, path: Path) -> bytes:
-    """A file's bytes, unzipped if its name ends in .gz."""
+    """A file's bytes, unzipped if its name ends in .gz. One that outgrows the limits is refused as soon as it does."""
+    if path.suffix.lower() != ".gz":
+        return data
+    packed, content = io.BytesIO(data), io.BytesIO()
     try:
-        return gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+        with gzip.open(packed) as file:
+            while content.write(file.read(1 << 22)):
+                if content.tell() > min(LARGEST_UNZIPPED, max(_ALWAYS_UNZIPPED, _HIGHEST_RATIO * packed.tell())):
+                    raise DiscoverError(
+                        f"{path}: past the limit for gzip files, which is {LARGEST_UNZIPPED / 1e9:g} GB unzipped, or "
+                        f"{_HIGHEST_RATIO} times the zipped size. If it really is this large, unzip it first."
+                    )
     except (OSError, EOFError, zlib.error) as error:
         raise DiscoverError(f"{path}: {error}") from error
+    return content.getvalue()
 
 
 def read_bytes(path: Path) -> bytes:
@@ -31,7 +48,8 @@ def read_bytes(path: Path) -> bytes:
 
 def read_lines(path: Path) -> list[str]:
     """A UTF-8 file's lines, with any line ending."""
-    text = read_bytes(path).decode("utf-8-sig", errors="replace").removesuffix("\0")  # MMseqs2 ends its files so.
+    text = read_bytes(path).decode("utf-8-sig", errors="replace")
+    text = re.sub(r"\0\s*(?=[>#]|\Z)", "\n", text)  # MMseqs2 ends each file with a NUL, and people join its files.
     if "\0" in text:
         raise DiscoverError(f"{path}: not UTF-8 text. Save it as plain text in UTF-8.")
     return text.splitlines()
@@ -52,8 +70,21 @@ def plain_stem(path: Path) -> str:
 
 
 def files_under(folder: Path) -> list[Path]:
-    """The files at any depth, through links too, in order. There are none under a file."""
-    return sorted(Path(top, name) for top, _, names in os.walk(folder, followlinks=True) for name in names)
+    """The files at any depth, in order. Links are followed, but no folder is entered twice. A file has none."""
+    files: list[Path] = []
+    entered = set()
+    for top, folders, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(top)) in entered:
+            folders.clear()
+            continue
+        entered.add(real)
+        # A link to a folder above would bring in all its neighbours. Of two ways to a folder, the real one goes first.
+        folders[:] = sorted(
+            (name for name in folders if not Path(real).is_relative_to(os.path.realpath(Path(top, name)))),
+            key=lambda name: (Path(top, name).is_symlink(), name),
+        )
+        files += (Path(top, name) for name in names)
+    return sorted(files)
 
 
 def is_taken(path: Path) -> bool:
@@ -71,7 +102,7 @@ def stamp(path: Path) -> str:
 def _state(path: Path) -> os.stat_result | None:
     try:
         return path.stat()
-    except FileNotFoundError:
+    except OSError:  # Gone, or a link that leads nowhere or to itself.
         return None
 
 
@@ -94,6 +125,7 @@ def staged(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write a whole file or leave the old one."""
+    """Write a whole UTF-8 file or leave the old one. It is gzipped if its name ends in .gz."""
+    data = text.encode()
     with staged(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="\n")
+        draft.write_bytes(gzip.compress(data, mtime=0) if path.suffix.lower() == ".gz" else data)

@@ -3,7 +3,8 @@
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
+
+from discover_core.arrays import Bytes, Ints
 
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 LETTERS = AMINO_ACIDS + "X"
@@ -35,8 +36,8 @@ _CODES = np.full(256, UNKNOWN, dtype=np.uint8)
 _CODES[list(LETTERS.encode())] = range(len(LETTERS))
 
 
-def encode(sequence: str) -> NDArray[np.uint8]:
-    """Each letter's index in LETTERS.
+def encode(sequence: str) -> Bytes:
+    """Each letter's index in LETTERS. Any other ASCII character, lower case too, is UNKNOWN.
 
     >>> encode("ACX").tolist()
     [0, 1, 20]
@@ -44,14 +45,14 @@ def encode(sequence: str) -> NDArray[np.uint8]:
     return _CODES[np.frombuffer(sequence.encode(), dtype=np.uint8)]
 
 
-def decode(codes: NDArray[np.uint8]) -> str:
+def decode(codes: Bytes) -> str:
     """The inverse of `encode`."""
     return np.frombuffer(LETTERS.encode(), dtype=np.uint8)[codes].tobytes().decode()
 
 
 @cache
-def blosum62() -> NDArray[np.int32]:
-    """BLOSUM62 in the order of LETTERS."""
+def blosum62() -> Ints:
+    """(21, 21): BLOSUM62 (Henikoff and Henikoff 1992), in the order of LETTERS."""
     from Bio.Align import substitution_matrices
 
     matrix = substitution_matrices.load("BLOSUM62")

@@ -1,10 +1,14 @@
-"""Angles and backbone atoms. Arrays in, arrays out; points lie along the last axis; radians and ångströms."""
+"""Angles and backbone atoms, in plain numpy.
+
+Angles are in radians and distances in ångströms. Points are (..., 3) arrays, and broadcast. A backbone is (L, 4, 3),
+and a trace is its (L, 3) CA atoms.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Array, Bools, Floats, Ints
 
 N, CA, C, O = range(4)  # noqa: E741
 """The order of the atoms in a backbone array of shape (L, 4, 3)."""
@@ -18,30 +22,30 @@ CB_COEFFICIENTS = (-0.58273431, 0.56802827, -0.54067466)
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
-def cross(u: Array, v: Array) -> Array:
-    """As `numpy.cross`, which on short chains spends most of its time checking axes."""
+def cross(u: Floats, v: Floats) -> Floats:
+    """The vector product. On short chains, `numpy.cross` spends most of its time checking axes."""
     return u.take(_NEXT, -1) * v.take(_LAST, -1) - u.take(_LAST, -1) * v.take(_NEXT, -1)
 
 
-def unit(vectors: Array) -> Array:
+def unit(vectors: Floats) -> Floats:
     """Vectors scaled to length one. Zero stays zero."""
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-8)
 
 
-def angle(a: Array, b: Array, c: Array) -> Array:
-    """The angle at b."""
+def angle(a: Floats, b: Floats, c: Floats) -> Floats:
+    """The angle a-b-c, from 0 to pi."""
     return np.arccos(np.clip((unit(a - b) * unit(c - b)).sum(-1), -1, 1))
 
 
-def dihedral(a: Array, b: Array, c: Array, d: Array) -> Array:
-    """The torsion about b-c, from -pi to pi."""
+def dihedral(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    """The torsion a-b-c-d, from -pi to pi."""
     axis = unit(c - b)
     first, second = cross(b - a, axis), cross(axis, d - c)
     return np.arctan2(((b - a) * second).sum(-1), (first * second).sum(-1))
 
 
-def place(a: Array, b: Array, c: Array, length: float, bend: float, torsion: Array | float) -> Array:
-    """The point d with the given distance c-d, angle b-c-d and torsion a-b-c-d."""
+def place(a: Floats, b: Floats, c: Floats, length: float, bend: float, torsion: Floats | float) -> Floats:
+    """The point d with the distance c-d `length`, the angle b-c-d `bend` and the torsion a-b-c-d."""
     axis = unit(c - b)
     normal = unit(cross(b - a, axis))
     turn = np.asarray(torsion)[..., None]
@@ -49,19 +53,19 @@ def place(a: Array, b: Array, c: Array, length: float, bend: float, torsion: Arr
     return c + length * (np.sin(bend) * sideways - np.cos(bend) * axis)
 
 
-def beta_carbons(backbone: Array) -> Array:
-    """Where each residue's CB would lie, glycine's too."""
+def beta_carbons(backbone: Floats) -> Floats:
+    """(L, 3): where each residue's CB would lie in ideal geometry, glycine's too."""
     b, c = backbone[:, CA] - backbone[:, N], backbone[:, C] - backbone[:, CA]
     x, y, z = CB_COEFFICIENTS
     return backbone[:, CA] + x * cross(b, c) + y * b + z * c
 
 
-def steps(trace: Array) -> Array:
-    """The distance from each point to the next."""
+def steps(trace: Floats) -> Floats:
+    """(L - 1,): the distance from each point to the next."""
     return np.linalg.norm(np.diff(trace, axis=0), axis=-1)
 
 
-def runs(flags: Array) -> list[tuple[int, int]]:
+def runs(flags: Bools) -> list[tuple[int, int]]:
     """The first and last-plus-one index of each run of true values.
 
     >>> runs(np.array([1, 1, 0, 1]) > 0)
@@ -72,7 +76,7 @@ def runs(flags: Array) -> list[tuple[int, int]]:
 
 
 def overlaid(parts: Sequence[Array], offsets: Sequence[int]) -> Array:
-    """One array from overlapping stretches of it, each of which holds until the next starts.
+    """Join overlapping parts of an array. Each starts at its offset, and in an overlap the later part wins.
 
     >>> overlaid([np.array([1, 1, 1]), np.array([2, 2])], [0, 2]).tolist()
     [1, 1, 2, 2]
@@ -80,8 +84,8 @@ def overlaid(parts: Sequence[Array], offsets: Sequence[int]) -> Array:
     return np.concatenate([part[:size] for part, size in zip(parts, np.diff(offsets), strict=False)] + [parts[-1]])
 
 
-def torsions(backbone: Array) -> Array:
-    """Phi and psi, shape (L, 2). NaN at the ends and at breaks."""
+def torsions(backbone: Floats) -> Floats:
+    """(L, 2): the backbone's phi and psi. NaN at the ends and at breaks."""
     n, ca, c = backbone[:, N], backbone[:, CA], backbone[:, C]
     joined = steps(ca) <= LONGEST_STEP
     result = np.full((len(backbone), 2), np.nan, dtype=np.float32)
@@ -90,23 +94,27 @@ def torsions(backbone: Array) -> Array:
     return result
 
 
-def bin_centres(bins: int) -> Array:
+def bin_centres(bins: int) -> Floats:
     """The middles of equal bins from -pi to pi."""
     return (np.arange(bins, dtype=np.float32) + 0.5) * np.float32(2 * np.pi / bins) - np.float32(np.pi)
 
 
-def bumps(torsions: Array, bins: int, sharpness: float) -> Array:
-    """(n, bins, bins): each (phi, psi) as a bump that sums to one. Zeros where an angle is NaN."""
+def bumps(torsions: Floats, bins: int, sharpness: float) -> Floats:
+    """Spread (n, 2) phi and psi over a Ramachandran grid, as von Mises densities of concentration `sharpness`.
+
+    Returns (n, bins, bins) probabilities, which sum to one for each residue, or are zero where an angle is NaN.
+    """
     along = np.exp(sharpness * (np.cos(torsions[:, :, None] - bin_centres(bins)) - 1))
     along = np.where(along > 1e-6, along / along.sum(axis=2, keepdims=True), 0)
     return along[:, 0, :, None] * along[:, 1, None, :]
 
 
-def positions(trace: Array, numbers: Array) -> Array:
-    """Each residue's place in the full chain, counting the residues missing at breaks.
+def positions(trace: Floats, numbers: Ints) -> Ints:
+    """(L,): each residue's place in the full chain, from 0, counting the residues that are missing at breaks.
 
-    Author numbers jump without breaks and breaks come without jumps, so a jump counts only at a
-    break, and a break hides at least as many residues as it takes to span it.
+    numbers: (L,), the author's residue numbers. They can jump where the chain is whole, and run on where it is broken.
+    So a jump counts only at a break in the trace. There the step is at least 2, at least what it takes to span the
+    break at 3.8 Å a residue, and at most 100.
     """
     lengths = steps(trace)
     at_break = np.clip(np.maximum(np.diff(numbers), np.ceil(lengths / 3.8)), 2, 100)
@@ -121,18 +129,19 @@ _CARBONYL_TURN = (-167, -158, -150, -130, -123, -56, 50, 41, 41, 76, 102, 157)
 _PEPTIDE = np.array([[1.43, 0.53], [1.62, 1.75], [2.38, -0.36]])
 
 
-def _extend(trace: Array) -> Array:
+def _extend_ends(trace: Floats) -> Floats:
     """The trace with two more points at each end, as if it ran on as a strand."""
     if len(trace) < 3:
         bent = trace[-1] + np.array([[2.1, 2.2, 2.3], [5.8, 1.4, 2.4]])
-        return _extend(np.concatenate([trace, bent]))[:-2]
+        return _extend_ends(np.concatenate([trace, bent]))[:-2]
     for _ in range(4):
         trace = np.concatenate([trace, [place(trace[-3], trace[-2], trace[-1], 3.8, 2.1, 3.3)]])[::-1]
     return trace
 
 
-def _complete_segment(trace: Array) -> Array:
-    points = _extend(trace)
+def _complete_segment(trace: Floats) -> Floats:
+    """The backbone of an unbroken trace: a flat trans peptide between each two CA atoms, turned by _CARBONYL_TURN."""
+    points = _extend_ends(trace)
     before, start, end, after = points[:-3], points[1:-2], points[2:-1], points[3:]
     knots = np.radians(np.arange(-180, 180, 30))
     turn = np.interp(
@@ -144,8 +153,8 @@ def _complete_segment(trace: Array) -> Array:
     return np.stack([n[:-1], trace, c[1:], o[1:]], axis=1)
 
 
-def complete_backbone(backbone: Array) -> Array:
-    """The backbone with its NaN atoms estimated from the CA trace, which must be whole."""
+def complete_backbone(backbone: Floats) -> Floats:
+    """The backbone with its NaN atoms estimated from the CA atoms, none of which may be NaN."""
     missing = np.isnan(backbone)
     if not missing.any():
         return backbone

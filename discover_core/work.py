@@ -20,6 +20,7 @@ def available_cores() -> int:
 
 
 def _in_order(pool: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+    """Yield the results in the items' order, with `ahead` more tasks submitted, and shut the pool down at the end."""
     waiting: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -35,14 +36,14 @@ def _in_order(pool: Executor, function: Callable[[T], R], items: Iterable[T], ah
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """`map`, in order, running only a little ahead of the reader so that memory stays flat."""
+    """A lazy `map` in threads, for work that releases the GIL. It keeps only a few results waiting, to bound memory."""
     if threads <= 1:
         return map(function, items)
     return _in_order(ThreadPoolExecutor(threads), function, items, 4 * threads)
 
 
-def _follow(parent: int) -> None:
-    """Make this worker leave an interrupt to its parent, and end if that is killed."""
+def _tie_to_parent(parent: int) -> None:
+    """Make this worker process leave Ctrl-C to its parent, and exit if the parent dies."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -54,7 +55,11 @@ def _follow(parent: int) -> None:
 
 
 def in_processes(function: Callable[[list[T]], list[R]], items: Iterable[T], processes: int, size: int) -> Iterator[R]:
-    """As `in_threads`, for work that holds the GIL. `function` takes and gives lists of up to `size`."""
+    """`in_threads` for work that holds the GIL.
+
+    `function` takes a batch of up to `size` items and returns a list. The lists' contents are yielded one by one, in
+    order. Raises OSError if a worker dies.
+    """
     source = iter(items)
     batches = iter(lambda: list(islice(source, size)), [])
     if processes <= 1:
@@ -62,7 +67,7 @@ def in_processes(function: Callable[[list[T]], list[R]], items: Iterable[T], pro
         return
     from loky import ProcessPoolExecutor  # Unlike multiprocessing, it does not run the user's script again.
 
-    pool = ProcessPoolExecutor(processes, initializer=_follow, initargs=(os.getpid(),))
+    pool = ProcessPoolExecutor(processes, initializer=_tie_to_parent, initargs=(os.getpid(),))
     try:
         for results in _in_order(pool, function, batches, 2 * processes):
             yield from results
@@ -71,7 +76,7 @@ def in_processes(function: Callable[[list[T]], list[R]], items: Iterable[T], pro
 
 
 def progress(items: Iterable[T], label: str, total: int | None) -> Iterable[T]:
-    """A bar on a terminal's standard error, once the work has taken a second."""
+    """The same items, with a bar on standard error if that is a terminal and the work takes over a second."""
     from tqdm import tqdm
 
     bar: Iterable[T] = tqdm(items, desc=label, total=total, delay=1, disable=None, leave=False)
@@ -84,6 +89,9 @@ def each(function: Callable[[T], R], items: Sequence[T], threads: int, label: st
 
 
 def side_by_side(function: Callable[[T, int], R], items: Sequence[T], threads: int) -> Iterable[R]:
-    """`function(item, its threads)` for each. Threads that the items cannot fill are shared out among them."""
+    """`in_threads` for a function that can use threads itself, and is called as `function(item, threads for it)`.
+
+    With 8 threads, 8 or more items get one each, and 2 items get four each.
+    """
     outer = max(min(threads, len(items)), 1)
     return in_threads(lambda item: function(item, threads // outer), items, outer)

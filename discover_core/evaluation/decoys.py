@@ -1,4 +1,4 @@
-"""Sequences that fold into nothing, made from real ones."""
+"""Decoy sequences, made from real ones, for which any confident hit is false."""
 
 import numpy as np
 
@@ -6,7 +6,11 @@ KINDS = ("shuffled", "low complexity", "repeats")
 
 
 def make_decoy(sequence: str, kind: str, random: np.random.Generator) -> str:
-    """Of the same length: its letters shuffled, two to five of them at random, or up to twelve of them repeated."""
+    """A decoy as long as the sequence, of one of KINDS.
+
+    shuffled: the same letters in another order. low complexity: random draws from two to five of its residues.
+    repeats: a motif of one to twelve of its residues, over and over.
+    """
     letters = random.permutation(list(sequence))
     if kind == "low complexity":
         letters = random.choice(letters[: random.integers(2, 6)], len(letters))

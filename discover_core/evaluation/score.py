@@ -5,31 +5,40 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 from discover_core.kernels import superpose
 from discover_core.pairing import pair_residues
 from discover_core.records import Alignment, Chain
 
 
 class Scores(NamedTuple):
-    """All on CA atoms. Shares are of the native's residues, so what a model lacks counts against it."""
+    """A model against its native, on CA atoms. The first three run from 0 to 1, and missing residues lower them."""
 
     tm_score: float
+    """By the native's length (Zhang and Skolnick 2004)."""
     gdt_ts: float
+    """The mean share of the native's residues that can be superposed within 1, 2, 4 and 8 Å (Zemla 2003)."""
     lddt: float
     rmsd: float
+    """In Å, over the paired residues."""
     paired: int
+    """How many residues of the model were matched with one of the native."""
     identical: int
+    """How many of those are the same amino acid."""
     native_length: int
 
 
-def tm_score(model: Array, native: Array, length: int, *, thorough: bool = True) -> float:
-    """Of paired (n, 3) points, by this length."""
+def tm_score(model: Floats, native: Floats, length: int, *, thorough: bool = True) -> float:
+    """The TM-score of paired (n, 3) points, normalised by `length`. For `thorough`, see `superpose.search`."""
     return superpose.search(model.astype(float), native.astype(float), superpose.tm_scale(length), thorough)[0] / length
 
 
-def lddt(model: Array, native: Array) -> tuple[float, Array]:
-    """Overall and by residue, of (L, 3) points with NaN where the model has none (Mariani et al. 2013)."""
+def lddt(model: Floats, native: Floats) -> tuple[float, Floats]:
+    """The local distance difference test (Mariani et al. 2013), overall and for each of the L residues.
+
+    model, native: (L, 3) CA atoms, with NaN where the model has none. Of the native's distances up to 15 Å, it is the
+    share that the model keeps, averaged over tolerances of 0.5, 1, 2 and 4 Å.
+    """
     a, b = KDTree(native).query_pairs(15, output_type="ndarray").T
     errors = np.abs(np.linalg.norm(model[a] - model[b], axis=1) - np.linalg.norm(native[a] - native[b], axis=1))
     kept = np.tile((errors[:, None] < [0.5, 1, 2, 4]).mean(axis=1), 2)
@@ -38,7 +47,7 @@ def lddt(model: Array, native: Array) -> tuple[float, Array]:
 
 
 def compare(model: Chain, native: Chain) -> Scores:
-    """Score a model whatever the two are numbered like."""
+    """Score a model against its native. Residues are paired by sequence, so their numbering does not matter."""
     alignment = pair_residues(model.sequence, native, model.positions)
     i, j = alignment.pairs.T
     if not len(i):
@@ -60,7 +69,7 @@ def compare(model: Chain, native: Chain) -> Scores:
 
 
 def confidence_error(model: Chain, native: Chain) -> float:
-    """The mean gap between a model's B-factors and its residues' true lDDT, from 0 to 100."""
+    """The mean absolute error of a model's confidence (its B-factors) against each residue's lDDT, from 0 to 100."""
     i, j = pair_residues(model.sequence, native, model.positions).pairs.T
     return float(np.abs(np.asarray(model.b_factors)[i] - 100 * lddt(model.trace[i], native.trace[j])[1]).mean())
 

@@ -1,4 +1,4 @@
-"""TM-align, through tmtools (GPL-3): the reference for training pairs and the benchmark's oracle."""
+"""TM-align (Zhang and Skolnick 2005), through tmtools (GPL-3): training's reference and the benchmark's oracle."""
 
 import threading
 
@@ -11,7 +11,10 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def tm_align(first: Chain, second: Chain, *, close: bool = True) -> tuple[Alignment, float, float]:
-    """The pairs, or the `close` ones within 5 Å, and the TM-score by the first chain's length and by the second's."""
+    """Align two chains by structure. With `close`, keep only the pairs that are within 5 Å once superposed.
+
+    Returns the alignment, with `first` as its query, and the TM-scores by the first chain's length and by the second's.
+    """
     traces = first.trace.astype(float), second.trace.astype(float)
     with _ONE_AT_A_TIME:
         result = tmtools.tm_align(*traces, first.sequence, second.sequence)

@@ -1,36 +1,48 @@
-"""The default method's stage 2: what the rest of a soft alignment says for each pair of residues."""
+"""Stage 2 of `discover`: the mean-field score that the rest of the alignment gives each pair of residues.
+
+A score of distances couples every two aligned pairs, which dynamic programming cannot handle. So the other pair, the
+"anchor" (k, m), is averaged out by its current probability P of being aligned:
+
+    field(i, j) = sum over (k, m) of P(k, m) * score(query pair (k, i), template pair (m, j))
+
+The field is added to the residue scores, `posterior` gives a new P, and the two steps alternate. The method is ours.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Floats, Int8s, Ints
 from discover_core.kernels.options import Real, inline, kernel
 from discover_core.kernels.pairs import DISTANCE, OMEGA, PHI, PHI_BACK, THETA, THETA_BACK, Contacts
 
 ROW_STEP = 32
 """Table rows are padded to a multiple of this many query residues, so that loops have no remainder."""
 LEAST_ANCHOR = 0.04
-"""Only pairs that are likelier than this have a say."""
+"""Only pairs with a probability above this serve as anchors."""
 
 
 class Tables(NamedTuple):
-    """What each pair (k, i) of query residues scores against each bin of a template's pair."""
+    """What each pair (k, i) of query residues scores against a template pair, by the template pair's bins."""
 
-    near: Array
-    """(k, bin, padded i) int8, relative to `far`."""
-    far: Array
-    """(k, i) float32: the score of a template pair that is not listed."""
-    offsets: Array
-    """Where the bins of each code start."""
+    near: Int8s
+    """(Q, bins, padded Q), by k, bin and i: what each bin of a template contact adds to `far`."""
+    far: Floats
+    """(Q, Q) float32, by k and i: the score of a template pair that is not among the contacts."""
+    offsets: Ints
+    """(6,): where the bins of each column of `Contacts.codes` start on the middle axis of `near`."""
     oriented: int
-    """Angles count only in this many distance bins."""
+    """Angles count only for contacts in the first so many distance bins."""
     unit: float
-    """The score that one stands for."""
+    """The score that a 1 in `near` or `far` stands for."""
 
 
 @inline
-def _add_anchor(field: Array, sides: Array, tables: Tables, template: Contacts, k: int, m: int) -> None:
+def _add_anchor(field: Floats, sides: Floats, tables: Tables, template: Contacts, k: int, m: int) -> None:
+    """Add the anchor (k, m)'s `near` scores to the (T, padded Q) field, at each contact j of m.
+
+    sides: (2, padded Q), the anchor's probability at the residues i before k, and at those after k; 0 elsewhere.
+    """
     near, offsets, codes, cut = tables.near, tables.offsets, template.codes, k // ROW_STEP * ROW_STEP
     for n in range(template.starts[m], template.starts[m + 1]):
         j, distance = template.partners[n], codes[n, DISTANCE]
@@ -49,17 +61,19 @@ def _add_anchor(field: Array, sides: Array, tables: Tables, template: Contacts, 
 
 
 @inline
-def _blend(row: Array, kept: Real, field: Array, far: Real, scale: Real) -> None:
+def _blend(row: Floats, kept: Real, field: Floats, far: Real, scale: Real) -> None:
+    """Mix one query residue's new field into its row of the old one."""
     for j in range(len(row)):
         row[j] = kept * row[j] + scale * (field[j] + far)
 
 
 @kernel
-def update(geometry: Array, kept: float, probability: Array, tables: Tables, template: Contacts) -> None:
-    """Replace all but the share `kept` of `geometry`, which like `probability` is (query, template) float32.
+def update(geometry: Floats, kept: float, probability: Floats, tables: Tables, template: Contacts) -> None:
+    """One damped step, in place: geometry = kept * geometry + (1 - kept) * field.
 
-    The new value of (i, j) is the sum, over anchors (k, m), of their probability times the score of (k, i) against
-    (m, j). That pair counts as listed only if i and j lie on the same side of the anchor.
+    geometry: (Q, T) float32, the field so far. kept: the damping, from 0 to 1. probability: (Q, T) float32, P.
+    tables: the query's scores. template: its contacts. A contact (m, j) scores as a far pair unless i and j lie on the
+        same side of the anchor, since no alignment could hold both pairs otherwise.
     """
     (rows, columns), width = probability.shape, tables.near.shape[2]
     field, far = np.zeros((columns, width), np.float32), np.zeros(rows, np.float32)

@@ -1,7 +1,8 @@
 """How every kernel is compiled.
 
-Kernels are serial and release the GIL, so callers run them in threads. They share `inline` helpers, but one
-kernel never calls another: the callee would exist in two differently rounded builds, and load order would pick one.
+Kernels are serial and release the GIL, so callers run them in threads. They share `inline` helpers, but a kernel that
+Python calls must not also be called by another kernel. It would be compiled twice, fast math would round the two
+builds differently, and results would depend on which was loaded first.
 """
 
 import logging
@@ -27,7 +28,9 @@ def _say_once(message: str) -> None:
     log.info(message)
 
 
-class _Announcer(event.Listener):
+class _CompileNotice(event.Listener):
+    """Tells the user why the first run pauses."""
+
     def on_start(self, _: object) -> None:
         _say_once("Compiling the kernels, which takes about a minute the first time")
 
@@ -35,7 +38,7 @@ class _Announcer(event.Listener):
         pass
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: F) -> F:

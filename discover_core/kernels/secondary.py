@@ -1,22 +1,27 @@
-"""Three-state secondary structure from hydrogen bonds, after Kabsch and Sander (1983)."""
+"""Three-state secondary structure from hydrogen bonds, after DSSP (Kabsch and Sander 1983)."""
 
 import math
 
 import numpy as np
 
 from discover_core.alphabet import COIL, HELIX, STRAND
-from discover_core.arrays import Array
+from discover_core.arrays import Bools, Bytes, Floats, Ints
 from discover_core.kernels.options import inline, kernel
 
 
 @inline
-def _inverse_distance(a: Array, b: Array) -> float:
+def _inverse_distance(a: Floats, b: Floats) -> float:
+    """1 / distance between two points, which count as at least 0.5 Å apart."""
     return 1 / max(math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2), 0.5)
 
 
 @kernel
-def _acceptors(backbone: Array, positions: Array, proline: Array) -> Array:
-    """(L, 2): the two carbonyls that each NH binds best, with an energy under -0.5 kcal/mol, or -1."""
+def _acceptors(backbone: Floats, positions: Ints, proline: Bools) -> Ints:
+    """(L, 2): the residues of the two C=O groups that each N-H binds best, with -1 for none.
+
+    DSSP's energy is 27.888 * (1/r(ON) + 1/r(CH) - 1/r(OH) - 1/r(CN)) kcal/mol, and a bond needs less than -0.5.
+    H lies 1 Å from N, opposite to the previous residue's C=O. Only residues with CA atoms within 9 Å are tried.
+    """
     length = len(backbone)
     acceptors = np.full((length, 2), -1)
     x, y, z = backbone[:, 1, 0].copy(), backbone[:, 1, 1].copy(), backbone[:, 1, 2].copy()
@@ -43,27 +48,34 @@ def _acceptors(backbone: Array, positions: Array, proline: Array) -> Array:
 
 
 @inline
-def _bond(acceptors: Array, carbonyl: int, amide: int) -> bool:
+def _bonded(acceptors: Ints, carbonyl: int, amide: int) -> bool:
+    """DSSP's Hbond(i, j): whether the C=O of residue `carbonyl` binds the N-H of residue `amide`."""
     return acceptors[amide, 0] == carbonyl or acceptors[amide, 1] == carbonyl
 
 
 @kernel
-def secondary_structure(backbone: Array, positions: Array, proline: Array) -> Array:
-    """(L,) uint8 states, from the (L, 4, 3) backbone, positions that show breaks, and a proline mask."""
+def secondary_structure(backbone: Floats, positions: Ints, proline: Bools) -> Bytes:
+    """Assign each residue HELIX (DSSP's H, G and I), STRAND (E and B) or COIL.
+
+    backbone: (L, 4, 3). positions: (L,), `Chain.positions`, which show the breaks.
+    proline: (L,), true for the residues that have no N-H.
+
+    Returns (L,) states.
+    """
     length = len(backbone)
     bonds = _acceptors(backbone, positions, proline)
     states = np.full(length, COIL, np.uint8)
     bridges = []
     for i in range(1, length - 1):
         for j in range(i + 3, length - 1):
-            if (_bond(bonds, i - 1, j) and _bond(bonds, j, i + 1)) or (
-                _bond(bonds, j - 1, i) and _bond(bonds, i, j + 1)
+            if (_bonded(bonds, i - 1, j) and _bonded(bonds, j, i + 1)) or (
+                _bonded(bonds, j - 1, i) and _bonded(bonds, i, j + 1)
             ):
-                direction = 1
-            elif (_bond(bonds, i, j) and _bond(bonds, j, i)) or (
-                _bond(bonds, i - 1, j + 1) and _bond(bonds, j - 1, i + 1)
+                direction = 1  # A parallel bridge.
+            elif (_bonded(bonds, i, j) and _bonded(bonds, j, i)) or (
+                _bonded(bonds, i - 1, j + 1) and _bonded(bonds, j - 1, i + 1)
             ):
-                direction = -1
+                direction = -1  # An antiparallel one.
             else:
                 continue
             if positions[i + 1] - positions[i - 1] == 2 and positions[j + 1] - positions[j - 1] == 2:
@@ -75,9 +87,9 @@ def secondary_structure(backbone: Array, positions: Array, proline: Array) -> Ar
             if other == direction and 0 < min(here, there) <= 2 and max(here, there) <= 5:
                 states[i:k] = STRAND
                 states[min(j, m) : max(j, m)] = STRAND
-    for span in (4, 3, 5):
+    for span in (4, 3, 5):  # Two consecutive turns make an alpha, 3-10 or pi helix. Only alpha overrides a strand.
         for i in range(1, length - span):
-            turns = _bond(bonds, i - 1, i - 1 + span) and _bond(bonds, i, i + span)
+            turns = _bonded(bonds, i - 1, i - 1 + span) and _bonded(bonds, i, i + span)
             whole = positions[i + span] - positions[i - 1] == span + 1
             if turns and whole and (span == 4 or not (states[i : i + span] == STRAND).any()):
                 states[i : i + span] = HELIX

@@ -2,41 +2,49 @@
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Floats, Ints
 from discover_core.kernels.options import Real, inline, kernel
 from discover_core.kernels.vectors import Vector, dot
 
 GDT_CUTOFFS = (1.0, 2.0, 4.0, 8.0)
+"""The distances whose shares GDT-TS averages."""
 _Row = tuple[float, float, float, float]
-_Key = tuple[_Row, _Row, _Row, _Row]
+_Matrix = tuple[_Row, _Row, _Row, _Row]
 
 
 def tm_scale(length: int) -> float:
-    """TM-score's d0 (Zhang and Skolnick 2004)."""
+    """TM-score's d0 = 1.24 * (length - 15)^(1/3) - 1.8, and at least 0.5 Å (Zhang and Skolnick 2004)."""
     return max(0.5, 1.24 * float(np.cbrt(length - 15)) - 1.8)
 
 
 @kernel
-def superpose(moving: Array, fixed: Array, weights: Array) -> tuple[Array, Array]:
-    """The rotation and shift that make `moving @ rotation + shift` closest to `fixed`, by weighted squares."""
+def superpose(moving: Floats, fixed: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The weighted least-squares superposition, by Horn's quaternion method (1987).
+
+    moving, fixed: (n, 3) paired points. weights: (n,). A point of weight 0 may be NaN.
+
+    Returns the (3, 3) rotation and (3,) shift that bring `moving @ rotation + shift` closest to `fixed`.
+    """
     axes, shift = _superpose(moving.T, fixed.T, weights)
     return np.array(axes).T.copy(), np.array(shift)
 
 
 @inline
-def _point(points: Array, n: int) -> Vector:
+def _point(points: Floats, n: int) -> Vector:
+    """Point n of (3, points) coordinates."""
     return points[0, n], points[1, n], points[2, n]
 
 
 @inline
 def _plus(u: Vector, scale: float, v: Vector) -> Vector:
+    """u + scale * v."""
     return u[0] + scale * v[0], u[1] + scale * v[1], u[2] + scale * v[2]
 
 
 @inline
-def _squared(key: _Key) -> _Key:
-    """The square of a symmetric 4 x 4 matrix, over the square of its trace."""
-    (a, b, c, d), scale = key, 1 / (key[0][0] + key[1][1] + key[2][2] + key[3][3]) ** 2
+def _squared(matrix: _Matrix) -> _Matrix:
+    """The square of a symmetric 4 x 4 matrix, divided by its squared trace so that repeated squaring stays in range."""
+    (a, b, c, d), scale = matrix, 1 / (matrix[0][0] + matrix[1][1] + matrix[2][2] + matrix[3][3]) ** 2
 
     def times(u: _Row, v: _Row) -> float:
         return scale * (u[0] * v[0] + u[1] * v[1] + u[2] * v[2] + u[3] * v[3])
@@ -46,43 +54,48 @@ def _squared(key: _Key) -> _Key:
 
 
 @inline
-def _superpose(moving: Array, fixed: Array, weights: Array) -> tuple[tuple[Vector, Vector, Vector], Vector]:
-    """For (3, n) points. Horn's quaternion is the top eigenvector of a 4 x 4 matrix, found by repeated squaring."""
-    mean = target = sx = sy = sz = (0.0, 0.0, 0.0)
+def _superpose(moving: Floats, fixed: Floats, weights: Floats) -> tuple[tuple[Vector, Vector, Vector], Vector]:
+    """`superpose` for (3, n) points, with the rotation as the three columns of its matrix.
+
+    The best rotation's quaternion is the top eigenvector of Horn's 4 x 4 matrix, which is built from the covariance
+    (rows sx, sy and sz). Adding `lift` to the diagonal makes every eigenvalue positive. Repeated squaring then leaves
+    only the top eigenvector in each row, and the longest row gives it most precisely.
+    """
+    mean = fixed_sum = sx = sy = sz = (0.0, 0.0, 0.0)
     total = 1e-12
     for n in range(len(weights)):
         weight, p, q = weights[n], _point(moving, n), _point(fixed, n)
         if not weight > 0:  # Such a point may be NaN.
             p = q = (0.0, 0.0, 0.0)
-        total, mean, target = total + weight, _plus(mean, weight, p), _plus(target, weight, q)
+        total, mean, fixed_sum = total + weight, _plus(mean, weight, p), _plus(fixed_sum, weight, q)
         sx, sy, sz = _plus(sx, weight * p[0], q), _plus(sy, weight * p[1], q), _plus(sz, weight * p[2], q)
     mean = mean[0] / total, mean[1] / total, mean[2] / total
-    sx, sy, sz = _plus(sx, -mean[0], target), _plus(sy, -mean[1], target), _plus(sz, -mean[2], target)
+    sx, sy, sz = _plus(sx, -mean[0], fixed_sum), _plus(sy, -mean[1], fixed_sum), _plus(sz, -mean[2], fixed_sum)
     lift, trace = np.sqrt((dot(sx, sx) + dot(sy, sy) + dot(sz, sz)) * 3) + 1e-9, sx[0] + sy[1] + sz[2]
-    key = (
+    horn = (
         (lift + trace, sy[2] - sz[1], sz[0] - sx[2], sx[1] - sy[0]),
         (sy[2] - sz[1], lift - trace + 2 * sx[0], sx[1] + sy[0], sx[2] + sz[0]),
         (sz[0] - sx[2], sx[1] + sy[0], lift - trace + 2 * sy[1], sy[2] + sz[1]),
         (sx[1] - sy[0], sx[2] + sz[0], sy[2] + sz[1], lift - trace + 2 * sz[2]),
     )
     for _ in range(18):
-        key = _squared(key)
+        horn = _squared(horn)
     longest = 0
     for k in range(1, 4):
-        longest = k if key[k][k] > key[longest][longest] else longest
-    w, x, y, z = key[longest]
+        longest = k if horn[k][k] > horn[longest][longest] else longest
+    w, x, y, z = horn[longest]
     two = 2 / (w * w + x * x + y * y + z * z)
     axes = (
         (1 - two * (y * y + z * z), two * (x * y - w * z), two * (x * z + w * y)),
         (two * (x * y + w * z), 1 - two * (x * x + z * z), two * (y * z - w * x)),
         (two * (x * z - w * y), two * (y * z + w * x), 1 - two * (x * x + y * y)),
     )
-    return axes, _plus((-dot(mean, axes[0]), -dot(mean, axes[1]), -dot(mean, axes[2])), 1 / total, target)
+    return axes, _plus((-dot(mean, axes[0]), -dot(mean, axes[1]), -dot(mean, axes[2])), 1 / total, fixed_sum)
 
 
 @inline
-def _squares(moving: Array, fixed: Array, weights: Array, scale: float, out: Array) -> float:
-    """Write the squared distances after superposing, and return the TM sum."""
+def _fit_and_score(moving: Floats, fixed: Floats, weights: Floats, scale: float, out: Floats) -> float:
+    """Superpose (3, n) points by `weights`, write their squared distances into `out`, and return the TM sum."""
     (first, second, third), shift = _superpose(moving, fixed, weights)
     total = 0.0
     for n in range(len(out)):
@@ -94,7 +107,7 @@ def _squares(moving: Array, fixed: Array, weights: Array, scale: float, out: Arr
 
 
 @inline
-def _count_under(values: Array, limit: float) -> int:
+def _count_under(values: Floats, limit: float) -> int:
     count = 0
     for n in range(len(values)):
         count += values[n] < limit
@@ -102,29 +115,39 @@ def _count_under(values: Array, limit: float) -> int:
 
 
 @inline
-def _add_row(row: Array, point: Vector, others: Array, weight: Real, least: Real) -> None:
+def _add_nearness_row(row: Floats, point: Vector, others: Floats, weight: Real, least: Real) -> None:
     for j in range(len(row)):
         x, y, z = others[0, j] - point[0], others[1, j] - point[1], others[2, j] - point[2]
         row[j] += weight / (np.float32(1) + x * x + y * y + z * z) - least
 
 
 @kernel
-def add_nearness(scores: Array, first: Array, second: Array, weight: float, least: float) -> None:
-    """Add weight * (1 / (1 + squared distance) - least) to the float32 score of each two points."""
+def add_nearness(scores: Floats, first: Floats, second: Floats, weight: float, least: float) -> None:
+    """Reward pairs that lie close in space: scores[i, j] += weight * (1 / (1 + d(i, j)²) - least), in place.
+
+    scores: (Q, T) float32. first, second: (Q, 3) and (T, 3) superposed points. Divide both by d0 for TM-score's term.
+    least: the nearness below which a pair loses rather than gains.
+    """
     points, others = first.T.astype(np.float32), np.ascontiguousarray(second.T).astype(np.float32)
     for i in range(len(scores)):
-        _add_row(scores[i], _point(points, i), others, np.float32(weight), np.float32(weight * least))
+        _add_nearness_row(scores[i], _point(points, i), others, np.float32(weight), np.float32(weight * least))
 
 
 @kernel
-def search(moving: Array, fixed: Array, scale: float, thorough: bool) -> tuple[float, Array, Array]:
-    """The best TM sum, the most pairs within each GDT cutoff, and the best superposition's squared distances.
+def search(moving: Floats, fixed: Floats, scale: float, thorough: bool) -> tuple[float, Ints, Floats]:
+    """Search for the superposition with the largest TM sum, the sum of 1 / (1 + (d / d0)²) over the pairs.
 
-    Starts from fragments of falling length and refits on the pairs that lie close, as TMscore does.
-    `thorough` tries every fragment; otherwise they do not overlap, which is some thirty times faster.
+    As in the TM-score program (Zhang and Skolnick 2004), it superposes fragments of n, n/2, n/4, ... pairs, and from
+    each refits on the pairs that lie close until these stop changing.
+
+    moving, fixed: (n, 3) paired points. scale: d0.
+    thorough: try a fragment at every start. Otherwise fragments do not overlap, which is some thirty times faster.
+
+    Returns the TM sum, which over a length is the TM-score; the most pairs that any superposition brought within each
+    of GDT_CUTOFFS (zeros unless `thorough`); and the (n,) squared distances in the best superposition.
     """
     count, moving, fixed = len(moving), moving.T.copy(), fixed.T.copy()
-    best, within, closest = 0.0, np.zeros(len(GDT_CUTOFFS), np.int64), np.zeros(count)
+    best, within, best_squares = 0.0, np.zeros(len(GDT_CUTOFFS), np.int64), np.zeros(count)
     weights, squares = np.empty(count), np.empty(count)
     radius = min(max(scale, 4.5), 8.0)
     for level in range(6 if thorough else 4):
@@ -133,10 +156,10 @@ def search(moving: Array, fixed: Array, scale: float, thorough: bool) -> tuple[f
             weights[:] = 0
             weights[first : first + size] = 1
             for cycle in range(20):
-                total = _squares(moving, fixed, weights, scale, squares)
+                total = _fit_and_score(moving, fixed, weights, scale, squares)
                 if total > best:
                     best = total
-                    closest[:] = squares
+                    best_squares[:] = squares
                 for k in range(len(GDT_CUTOFFS) if thorough else 0):
                     within[k] = max(within[k], _count_under(squares, GDT_CUTOFFS[k] ** 2))
                 cutoff, changed = radius + (1 if cycle else -1), False
@@ -147,4 +170,4 @@ def search(moving: Array, fixed: Array, scale: float, thorough: bool) -> tuple[f
                     weights[n] = squares[n] < cutoff**2
                 if cycle and not changed:
                     break
-    return best, within, closest
+    return best, within, best_squares

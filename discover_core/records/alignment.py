@@ -5,21 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from discover_core.alphabet import UNKNOWN, encode
-from discover_core.arrays import Array
+from discover_core.arrays import Bools, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """Pairs of residues of two sequences."""
+    """A pairwise alignment: the two whole sequences, without gaps, and which of their residues are paired."""
 
     query: str
     template: str
-    pairs: Array
+    pairs: Ints
     """(n, 2): zero-based query and template indices, both increasing."""
 
     @classmethod
     def from_rows(cls, query_row: str, template_row: str) -> "Alignment":
-        """Read two gapped rows of equal length."""
+        """The alignment of two rows of equal length, with `-` for gaps."""
         present = np.array([[letter != "-" for letter in row] for row in (query_row, template_row)])
         pairs = (present.cumsum(axis=1) - 1).T[present.all(axis=0)]
         return cls(query_row.replace("-", ""), template_row.replace("-", ""), pairs)
@@ -38,15 +38,15 @@ class Alignment:
         return "".join(top), "".join(bottom)
 
     def then(self, other: "Alignment") -> "Alignment":
-        """This query against the other's template, through the sequence that the two have in common."""
+        """Compose two alignments: this one of A with B, and the other of B with C, give that of A with C."""
         _, a, b = np.intersect1d(self.pairs[:, 1], other.pairs[:, 0], return_indices=True)
         return Alignment(self.query, other.template, np.column_stack([self.pairs[a, 0], other.pairs[b, 1]]))
 
     @property
-    def identical(self) -> Array:
-        """(n,) bool: the pairs of the same known amino acid."""
-        own, other = encode(self.query)[self.pairs[:, 0]], encode(self.template)[self.pairs[:, 1]]
-        return (own == other) & (own != UNKNOWN)
+    def identical(self) -> Bools:
+        """(n,): whether each pair holds the same amino acid. X is identical to nothing."""
+        query, template = encode(self.query)[self.pairs[:, 0]], encode(self.template)[self.pairs[:, 1]]
+        return (query == template) & (query != UNKNOWN)
 
     @property
     def identity(self) -> float:

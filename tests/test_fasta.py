@@ -1,11 +1,16 @@
 import gzip
 
 import pytest
+from Bio import SeqIO
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
 
 from discover_core import DiscoverError
 from discover_core.formats.fasta import read_alignment, read_queries
 from discover_core.formats.targets import read_targets
 from discover_core.report.folder import folder_names
+
+ONE, TWO = "MEELKKHLEAWWYFQRHSTNDDVIHGMEELKKHLEA", "AELHKKLEEMGHIVDDNTSHRQFYWWAELHKKLEEM"
 
 
 def read(tmp_path, data, name="q.fasta"):
@@ -23,6 +28,13 @@ def read(tmp_path, data, name="q.fasta"):
         b">q caf\xe9\nMKVLAEDFWH*\n",
         b"; a comment\n>q\nMKV-LA.EDFWH\n",
         b"MKVLA\nEDFWH\n",
+        b">q\nMKVLAEDFWH.\n",
+        b">q\nMet-Lys-Val-Leu-Ala-Glu-Asp-Phe-Trp-His\n",
+        b">q\nMET LYS VAL LEU ALA\nGLU ASP PHE TRP HIS\n",
+        b">P1;q\nsequence:q:1:A:10:A::::\nMKVLA--\nEDFWH*\n",
+        b"Name;Sequence\r\nq;MKVLAEDFWH\r\n",
+        b"CLUSTAL W\n\nfirst  MKVLA-EDFWH\nother  MRVLAGEDYWH\n       *:*** **:**\n",
+        b"# STOCKHOLM 1.0\nfirst MKVLA.EDFWH\nother MRVLAgEDYWH\n//\n",
     ],
 )
 def test_untidy_files_read_as_clean_ones(tmp_path, data):
@@ -41,7 +53,11 @@ def test_gzip_and_rare_letters(tmp_path):
         ("", "empty"),
         ("MK", "minimum"),
         pytest.param("MK" * 2501, "5,000", id="long"),
-        ("MKV*LAE", "'*' at position 4"),
+        ("MKV*LAE", "'*' at position 4 is a stop codon"),
+        ("MKVL.AE", "'.' at position 5 is a stop codon"),
+        ("TGTCAYACMGGCCCTCGRGTACATGGCTKACRGCAAWCAATG", "DNA"),
+        ("Met Lys Val Foo Ala Glu Asp", "'FOO' is no amino acid"),
+        *((f"{ONE}\n\n{word}\n{TWO}", "looks like a name") for word in ("protein2", "ACTIN", "Heat shock", "gi|12|x")),
     ],
 )
 def test_bad_sequences_name_their_cause(tmp_path, sequence, cause):
@@ -52,11 +68,50 @@ def test_bad_sequences_name_their_cause(tmp_path, sequence, cause):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b" \n", "empty"), (">q\nMKVLA".encode("utf-16"), "UTF-8"), (b"My proteins\n>q\nMKVLA", "before the first")],
+    [
+        (b" \n", "empty"),
+        (">q\nMKVLA".encode("utf-16"), "UTF-8"),
+        (b"My proteins\n>q\nMKVLA", "before the first"),
+        (f"{ONE}\n{TWO}\n".encode(), "one protein or several"),
+        (f"one\t{ONE}\ntwo\t{TWO}\n".encode(), "table without headings"),
+        (b"ATOM      1  N   MET A   1      27.340  24.430   2.614  1.00  9.67           N\n", "a structure"),
+        (b"data_x\nloop_\n_atom_site.id\n", "a structure"),
+        (b"@read\nACGT\n+\nIIII\n", "FASTQ"),
+        (b"LOCUS       X1  36 aa  linear\nORIGIN\n        1 meelkkhlea\n", "GenPept, but cannot be read"),
+    ],
 )
 def test_bad_files_name_their_cause(tmp_path, data, cause):
     with pytest.raises(DiscoverError, match=f"q.fasta.*{cause}"):
         read(tmp_path, data)
+
+
+@pytest.mark.parametrize("kind", ["genbank", "pir", "fasta"])
+def test_records_that_biopython_wrote(tmp_path, kind):
+    notes = {"molecule_type": "protein"}
+    records = [
+        SeqRecord(Seq(text), name, name, "heat shock", annotations=notes) for name, text in (("a", ONE), ("b", TWO))
+    ]
+    SeqIO.write(records, tmp_path / "q.txt", kind)
+    found = read_queries(tmp_path / "q.txt")
+    assert [(query.name, query.sequence) for query in found] == [("a", ONE), ("b", TWO)]
+    assert all(query.description.endswith("heat shock") for query in found)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "GAGAGSGAGAGSGAGAGYGAGVGTGAGAGSGAGAGS",  # Silk.
+        "QCTGGADCTSCTGACTGCGNCPNAVTCTNSQHCVKANTCTGSTDCNTAQTCTNSKDC",  # An antifreeze protein.
+        "MEELKKHLEA wwyfqrhstn DDVIHGMEEL kkhl",  # Masked.
+        "MHHHHHH\n" + ONE,
+    ],
+)
+def test_unusual_proteins_are_proteins(tmp_path, text):
+    assert read(tmp_path, f">q\n{text}".encode()) == [("q", "".join(text.split()).upper(), "")]
+
+
+def test_dots_are_gaps_in_an_alignment(tmp_path):
+    assert read(tmp_path, b">a\nMKV.LAE\n>b\nMKVGLAE\n") == [("a", "MKVLAE", ""), ("b", "MKVGLAE", "")]
 
 
 def test_names_that_share_a_first_word_stay_apart(tmp_path):

@@ -12,6 +12,7 @@ from discover_core import DiscoverError, Options, build_library, thread
 from discover_core.alphabet import AMINO_ACIDS, BACKGROUND, encode
 from discover_core.cli.inspect import describe
 from discover_core.features.query import OMEGAS, PHIS, THETAS, probabilities
+from discover_core.formats.fasta import read_queries
 from discover_core.formats.inputs import read_input
 from discover_core.formats.model import format_atoms
 from discover_core.formats.profiles import format_hhm
@@ -25,7 +26,7 @@ from discover_core.pairing import pair_residues
 from discover_core.records.inputs import GAP
 from discover_core.supplied import msa
 from discover_core.supplied.blend import with_inputs
-from discover_core.supplied.files import read_inputs
+from discover_core.supplied.files import Supplier, read_inputs
 
 QUERY = "MKVLAEDFWH"
 ROWS = ["MRV-AEDYWH", QUERY, "--ILSEEFW-"]
@@ -145,6 +146,42 @@ def test_a_file_of_another_query_is_refused(tmp_path, name, sequence, cause):
     (tmp_path / name).write_text(FILES[name])
     with pytest.raises(DiscoverError, match=cause):
         read(tmp_path / name, sequence)
+
+
+def test_pairs_without_a_sequence_must_reach_the_querys_end(tmp_path):
+    protein, path = QUERY * 3, tmp_path / "a.rr"
+    path.write_text("1 9 0 8 0.9\n2 28 0 8 0.9\n")
+    assert read(path, protein).geometry.pairs.tolist() == [[0, 8], [1, 27]]
+    with pytest.raises(DiscoverError, match="out of register"):
+        read(path, "HHHHHH" + protein)
+    path.write_text("".join(f"{i} {j} 0.01\n" for i in range(1, 31) for j in range(i + 5, 31)))
+    assert len(read(path, protein).geometry) == 30
+    with pytest.raises(DiscoverError, match="end at 30 where the query has 31"):
+        read(path, "M" + protein)
+
+
+def test_an_alignment_as_the_query(tmp_path):
+    """It is two of MMseqs2's files, joined."""
+    (tmp_path / "a.a3m").write_text(f">101\n{QUERY}\n>u\n{ROWS[0]}\n\0>101\n{QUERY}\n>e\n{ROWS[2]}\n\0")
+    (query,) = read_queries(tmp_path / "a.a3m")
+    assert (query.name, query.sequence, Supplier({}, ["a"]).inputs(query).msa.shape) == ("a", QUERY, (4, 10))
+    (tmp_path / "a.a3m").write_text(f"#5,5\t1,1\n>101\t102\n{QUERY}\n")
+    with pytest.raises(DiscoverError, match="of a complex"):
+        read_queries(tmp_path / "a.a3m")
+
+
+def test_files_are_found_by_any_spelling_of_an_id(tmp_path):
+    expected = {
+        "sp|P06654|SPG1_STRSG": ["P06654.a3m", "sp_P06654_SPG1_STRSG.ss2"],
+        "1A8O:A": ["1a8oA.a3m"],
+        "4v5d_a": ["4V5D_a.a3m"],
+        "4v5d_A": ["4V5D_A.hhm"],
+        "My protein": ["my_protein.a3m.gz"],
+    }
+    for name in ("1a8o_B.a3m", "1a8o.a3m", *(name for names in expected.values() for name in names)):
+        (tmp_path / name).touch()
+    files = Supplier({"inputs": tmp_path}, list(expected)).files
+    assert {name: sorted(path.name for path in files[name]["inputs"]) for name in expected} == expected
 
 
 def test_henikoff_weights_and_depth():

@@ -1,7 +1,9 @@
 """What a run hands on: the residue map, the exports read by other parsers, and the report in a browser."""
 
+import csv
 import json
 import os
+import re
 import shutil
 from dataclasses import replace
 from datetime import date
@@ -18,10 +20,15 @@ from Bio.SeqUtils import seq1
 from conftest import fasta, table
 
 import discover_core
-from discover_core import Alignment, Options
+from discover_core import Alignment, Hit, Options, Query, Result
+from discover_core.formats.alignments import format_blast, format_hhr
+from discover_core.formats.results import format_hits, format_residues, summary_row
 from discover_core.library.build import write_library
+from discover_core.library.store import Structures
 from discover_core.networks.bundle import Bundle
+from discover_core.report.chosen import chosen_hits
 from discover_core.report.export import FORMATS
+from discover_core.report.page import pack, unpack
 
 MARKUP = "</script><img/src=x/onerror=document.title='hit'>"
 
@@ -89,6 +96,7 @@ def test_alignments_read_back_through_biopython(exported, run, chains):
         found = list(Align.parse(file, "hhr"))
     assert [[[i, j] for j, i in one.indices.T.tolist() if min(i, j) >= 0] for one in found] == expected
     assert found[0].annotations["Probab"] == pytest.approx(100 * float(hits[0]["probability"]))
+    assert found[0].target.id == "1E10_a"
     with Path("hhr/none.hhr").open() as file:
         assert list(Align.parse(file, "hhr")) == []
 
@@ -129,24 +137,61 @@ def test_templates_for_folding_networks(exported, run, chains):
     assert [sequence[j] for j in template["templateIndices"]] == [chain.sequence[i] for i in expected]
     np.testing.assert_allclose([atoms[j] for j in template["templateIndices"]], chain.trace[expected], atol=0.02)
 
-    job = yaml.safe_load((exported("boltz") / "q/q.yaml").read_text())
+    job = yaml.safe_load((exported("boltz") / "jobs/q.yaml").read_text())
     assert job["sequences"][0]["protein"]["sequence"] == protein["sequence"] == chain.sequence
     for path in (Path(job["templates"][0]["cif"]), exported("colabfold") / "q/templates/t001.cif"):
         sequence, atoms = read_template(path.read_text())
         assert (sequence, list(atoms)) == (chain.sequence, expected)
         np.testing.assert_allclose(list(atoms.values()), chain.trace[expected], atol=0.02)
 
-    assert json.loads(Path("alphafold3/none.json").read_text())["sequences"][0]["protein"]["templates"] == []
-    assert "templates" not in yaml.safe_load(Path("boltz/none/none.yaml").read_text())
+    assert json.loads(Path("alphafold3/none.json").read_text())["sequences"][0]["protein"] == {
+        "id": "A",
+        "sequence": chains[2].sequence,
+        "templates": [],
+    }
+    assert {path.suffix for path in Path("boltz/jobs").iterdir()} == {".yaml"}
+    assert "templates" not in yaml.safe_load(Path("boltz/jobs/none.yaml").read_text())
     assert [path.name for path in Path("colabfold/none").iterdir()] == ["query.fasta"]
 
 
 @pytest.mark.parametrize("kind", FORMATS)
 def test_an_export_stays_in_its_folder_and_overwrites_nothing(discover, exported, run, kind):
     folder = exported(kind)
-    assert len(list(folder.iterdir())) == 3
+    assert len(list((folder / "jobs" if kind == "boltz" else folder).iterdir())) == 3
     assert list(Path().iterdir()) == [folder]
     assert "exists already" in discover("export", run, "--format", kind, "-o", kind)[2]
+
+
+def as_excel_saves(cell):
+    if cell.startswith("-") and cell.strip("-").replace("-", "").isalpha():
+        return "#NAME?"
+    return "1,00E+10" if cell == "1e10" else cell.replace(".", ",")
+
+
+@pytest.mark.parametrize("columns", [None, ("template", "rank"), ("rank", "identity"), ("query_row", "rank")])
+def test_hits_that_went_through_a_spreadsheet(run, tmp_path, columns):
+    rows, library = table(run / "q/hits.tsv")[::-2], Structures(run.parent / "lib")
+    rows.append(table(run / "q/hits.tsv")[0])
+    with (tmp_path / "hits.tsv").open("w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.DictWriter(file, columns or list(rows[0]), delimiter=";", quoting=1, extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows({key: as_excel_saves(cell) for key, cell in row.items()} for row in rows)
+    packed = json.loads((run / "q/.done.json").read_text())["shown"]
+    hits = chosen_hits(tmp_path, packed, lambda name: library.chain(library.places[name]))
+    assert [(hit.template.name, hit.probability, *hit.alignment.rows()) for hit in hits] == [
+        (row["template"], float(row["probability"]), row["query_row"], row["template_row"]) for row in rows
+    ]
+
+
+def test_hits_that_were_not_judged(chains):
+    chain, blank = chains[0], np.full(len(chains[0]), np.nan)
+    alignment = Alignment.from_rows(chain.sequence, chain.sequence)
+    query, hits = Query("q", chain.sequence), (Hit(chain, alignment, 3.0, np.nan, np.nan, np.nan, blank),)
+    texts = [format_hits(hits), format_residues(hits), format_hhr(query, hits, 9), format_blast(query, hits, 9)]
+    texts += [json.dumps(part) for part in (summary_row(Result(query, hits), "q"), unpack(pack(Result(query, hits))))]
+    assert not any(re.search(r"\bnan\b", text, re.IGNORECASE) for text in texts)
+    assert next(csv.DictReader(StringIO(texts[0]), delimiter="\t"))["probability"] == ""
+    assert next(Align.parse(StringIO(texts[2]), "hhr")).annotations["E-value"] == 9
 
 
 def test_an_export_needs_the_runs_library(discover, run, library):

@@ -1,16 +1,12 @@
 """Handing a finished run to other programs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from discover_core.library.starter import starter_folder
 from discover_core.library.store import Structures
 from discover_core.options import Location, Options
 from discover_core.report import export as exporting
 from discover_core.report.folder import library_of
-
-if TYPE_CHECKING:
-    pass
 
 
 def export(

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from discover_core.cli.arguments import Commands, command
 from discover_core.errors import DiscoverError
-from discover_core.formats.fasta import read_queries, read_records
+from discover_core.formats.fasta import are_aligned, parse_records, read_queries
+from discover_core.formats.files import read_lines
 from discover_core.formats.inputs import is_authors_folder, is_sequence_file, read_authors_folder, read_input
 from discover_core.formats.structure import is_structure_file, read_chains
 from discover_core.formats.tables import as_text, format_table
@@ -14,8 +15,8 @@ from discover_core.records.inputs import KINDS, Input, Msa
 
 
 def _is_aligned(path: Path) -> bool:
-    rows = ["".join(text.split()) for _, text in read_records(path)]
-    return len(rows) > 1 and len(set(map(len, rows))) == 1 and any("-" in row or "." in row for row in rows)
+    records = parse_records(read_lines(path))
+    return are_aligned([text for _, text in records]) and not records[0][0].startswith("P1;")
 
 
 def _of_inputs(found: list[Input]) -> str:

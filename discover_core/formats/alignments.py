@@ -2,19 +2,34 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from discover_core.alphabet import blosum62, encode
 from discover_core.formats.fasta import format_alignment
+from discover_core.formats.ids import place_in_pdb
 from discover_core.formats.tables import as_text
-from discover_core.records import Alignment, Hit, Query
+from discover_core.records import Alignment, Chain, Hit, Query
 
 _WIDTH = 80
 
 
 def _word(name: str) -> str:
     return "_".join(name.split())
+
+
+def hhr_name(chain: Chain) -> str | None:
+    """`1ABC_A`, by which AlphaFold 2 and hhmakemodel.py find a hit's structure. None for one that is not in the PDB."""
+    place = None if chain.predicted else place_in_pdb(chain.name)
+    chain_id = place and (chain.chain_id or place.chain)
+    return f"{place.entry.upper()}_{chain_id}" if place and chain_id else None
+
+
+def _with_numbers(hit: Hit, searched: int) -> Hit:
+    """These formats have no empty cells, so what was not judged gets the values of chance."""
+    blanks = {"score": 0, "probability": 0, "evalue": searched, "reliability": 0}
+    return replace(hit, **{key: np.nan_to_num(getattr(hit, key), nan=blank) for key, blank in blanks.items()})
 
 
 def _aligned_part(alignment: Alignment) -> tuple[tuple[str, str], list[int], list[int]]:
@@ -42,10 +57,10 @@ def format_a3m(query: Query, hits: Sequence[Hit]) -> str:
     return "".join(f">{name}\n{row}\n" for name, row in records)
 
 
-def format_blast(query: Query, hits: Sequence[Hit]) -> str:
+def format_blast(query: Query, hits: Sequence[Hit], searched: int) -> str:
     """The twelve columns of -outfmt 6. The last is our score, which is not in bits."""
     lines = []
-    for hit in hits:
+    for hit in (_with_numbers(hit, searched) for hit in hits):
         rows, first, last = _aligned_part(hit.alignment)
         same, gaps = int(hit.alignment.identical.sum()), sum(len(re.findall("-+", row)) for row in rows)
         counts = (f"{100 * same / len(rows[0]):.3f}", len(rows[0]), len(hit.alignment.pairs) - same, gaps)
@@ -55,12 +70,12 @@ def format_blast(query: Query, hits: Sequence[Hit]) -> str:
 
 
 def _hhr_entry(rank: int, name: str, hit: Hit) -> str:
-    alignment, template = hit.alignment, _word(hit.template.name)
+    alignment, template = hit.alignment, hhr_name(hit.template) or _word(hit.template.name)
     (rows, starts, _), (i, j) = _aligned_part(alignment), alignment.pairs.T
     similarity = blosum62()[encode(alignment.query)[i], encode(alignment.template)[j]].mean() / 3
     digits = iter(np.minimum(10 * hit.reliability, 9).astype(int).tolist())
     confidence = "".join(" " if "-" in column else str(next(digits)) for column in zip(*rows, strict=True))
-    description = hit.template.description or "no description"  # Parsers want one.
+    description = f"{_word(hit.template.name)} {hit.template.description}".strip()
     marks = "".join(" " if "-" in (a, b) else "|" if a == b else "." for a, b in zip(*rows, strict=True))
     text = (
         f"No {rank}\n>{template} {description}\nProbab={100 * hit.probability:.2f}  "
@@ -81,7 +96,7 @@ def _hhr_entry(rank: int, name: str, hit: Hit) -> str:
 
 def format_hhr(query: Query, hits: Sequence[Hit], searched: int) -> str:
     """There are no HMMs behind it: each consensus is the sequence itself, and the P-value is that of the E-value."""
-    name = _word(query.name)
+    name, hits = _word(query.name), [_with_numbers(hit, searched) for hit in hits]
     text = (
         f"Query         {name}\nMatch_columns {len(query.sequence)}\nNo_of_seqs    1 out of 1\nNeff          1.0\n"
         f"Searched_HMMs {searched}\nCommand       discover export\n\n"
@@ -89,8 +104,9 @@ def format_hhr(query: Query, hits: Sequence[Hit], searched: int) -> str:
     )
     for rank, hit in enumerate(hits, 1):
         _, first, last = _aligned_part(hit.alignment)
+        template = hhr_name(hit.template) or _word(hit.template.name)
         text += (
-            f"{rank:3d} {_word(hit.template.name)[:30]:30} {100 * hit.probability:5.1f} {hit.evalue:7.2G} "
+            f"{rank:3d} {template[:30]:30} {100 * hit.probability:5.1f} {hit.evalue:7.2G} "
             f"{hit.evalue / searched:7.2G} {hit.score:6.1f}   0.0 {len(hit.reliability):4d} "
             f"{first[0]:4d}-{last[0]:<4d} {first[1]:4d}-{last[1]:<4d}({len(hit.template)})\n"
         )

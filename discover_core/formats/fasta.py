@@ -1,5 +1,6 @@
-"""FASTA files of queries, and of pairwise alignments."""
+"""Files of queries, which are mostly FASTA, and of pairwise alignments."""
 
+import logging
 import re
 from collections import Counter
 from dataclasses import replace
@@ -7,14 +8,19 @@ from pathlib import Path
 
 from discover_core.alphabet import RARE_LETTERS
 from discover_core.errors import DiscoverError
-from discover_core.formats.files import plain_stem, read_lines
+from discover_core.formats.files import plain_stem, plain_suffix, read_lines
+from discover_core.formats.residues import residues_of
+from discover_core.formats.sequence_files import records_unless_fasta
 from discover_core.records import Alignment, Query
 
-SHORTEST_QUERY, LONGEST_QUERY = 5, 5000
+log = logging.getLogger(__name__)
+
+_ALIGNMENT_SUFFIXES = (".a3m", ".a2m", ".aln", ".clustal", ".sto", ".stk", ".sth", ".stockholm")
+_ALIGNMENT_STARTS = ("# STOCKHOLM", "CLUSTAL", "MUSCLE (")
 
 
 def parse_records(lines: list[str]) -> list[tuple[str, str]]:
-    """Headers and raw sequences. Lines before the first header make a record with an empty one."""
+    """Headers and raw sequences, with their line breaks. Lines before the first header get an empty one."""
     records: list[tuple[str, list[str]]] = []
     for line in map(str.strip, lines):
         line = line.lstrip("\ufeff")  # Left inside by joining files.
@@ -24,58 +30,81 @@ def parse_records(lines: list[str]) -> list[tuple[str, str]]:
             if not records:
                 records.append(("", []))
             records[-1][1].append(line)
-    return [(header, "".join(parts)) for header, parts in records]
+    return [(header, "\n".join(parts)) for header, parts in records]
+
+
+def _is_wrapped(text: str) -> bool:
+    """Whether lines are one sequence's: numbered, or all but the last as wide as programs wrap."""
+    *full, last = (len("".join(line.split())) for line in text.splitlines())
+    if not full or all(re.search(r"^\d+\s|\s\d+$|^//", line) for line in text.splitlines()[:-1]):
+        return True
+    return len(set(full)) == 1 and last <= full[0] <= 120 and (full[0] % 10 == 0 or full[0] < 10)
+
+
+def _named_records(path: Path, lines: list[str]) -> list[tuple[str, str]]:
+    records = records_unless_fasta(path, lines) or parse_records(lines)
+    if not records:
+        raise DiscoverError(f"{path}: the file is empty")
+    header, text = records[0]
+    if not header and len(records) > 1 and " " in text:
+        raise DiscoverError(f"{path}: {text[:40]!r} stands before the first '>' header. Remove it.")
+    if not header and not any(line.lstrip().startswith(">") for line in lines) and not _is_wrapped(text):
+        raise DiscoverError(
+            f"{path}: its lines have no header, and could be one protein or several. Put a line '>name' above each."
+        )
+    return [(header.strip() or plain_stem(path), text) for header, text in records]
 
 
 def read_records(path: Path) -> list[tuple[str, str]]:
     """Headers and raw sequences. A sequence without a header is named after the file."""
-    records = parse_records(read_lines(path))
-    if not records:
-        raise DiscoverError(f"{path}: the file is empty")
-    if len(records) > 1 and not records[0][0] and " " in records[0][1]:
-        raise DiscoverError(f"{path}: {records[0][1][:40]!r} stands before the first '>' header. Remove it.")
-    return [(header or plain_stem(path), text) for header, text in records]
+    return _named_records(path, read_lines(path))
 
 
-def make_query(name: str, text: str) -> Query:
+def make_query(name: str, text: str, aligned: bool = False) -> Query:
     """A query from a sequence as people paste it. What cannot be threaded comes back with its `problem`.
 
-    >>> make_query("a", "1 mkv-lau bg*").sequence
+    >>> make_query("a", "1 MKV-LAU BG*").sequence
     'MKVLACXG'
     """
-    letters = re.sub(r"[\s\d.-]", "", text).removesuffix("//").rstrip("*")
-    sequence = letters.upper().translate(RARE_LETTERS)
-    return Query(name, sequence, _problem(letters))
+    try:
+        return Query(name, residues_of(text, aligned))
+    except ValueError as error:
+        return Query(name, re.sub("[^A-Z]", "", text.upper()), str(error))
 
 
-def _problem(letters: str) -> str:
-    if stray := re.search("[^A-Za-z]", letters):
-        return f"{stray[0]!r} at position {stray.start() + 1} is not an amino acid"
-    counts = Counter(letters.upper())
-    if not letters:
-        return "the sequence is empty"
-    if sum(counts[base] for base in "ACGTUN") >= 0.95 * len(letters) and sum(base in counts for base in "ACGTU") >= 3:
-        return "the sequence looks like DNA or RNA; translate it to protein first"
-    if len(letters) < SHORTEST_QUERY:
-        return f"{len(letters)} residues is under the minimum of {SHORTEST_QUERY}"
-    if len(letters) > LONGEST_QUERY:
-        return f"{len(letters):,} residues is past the limit of {LONGEST_QUERY:,}; split the sequence into domains"
-    return ""
+def are_aligned(rows: list[str]) -> bool:
+    """Whether raw sequences are the rows of an alignment: equally long, and with gaps."""
+    rows = ["".join(row.split()).rstrip("*") for row in rows]
+    return len(rows) > 1 and len(set(map(len, rows))) == 1 and any("-" in row or "." in row for row in rows)
+
+
+def _query_of_alignment(path: Path) -> Query:
+    from discover_core.formats.inputs import read_input  # Its parsers need this module.
+
+    query = make_query(plain_stem(path), read_input(path).sequence)
+    log.info("%s is an alignment: its first row is the query, and the others are that query's family", path)
+    return replace(query, msa=str(path.absolute()))
 
 
 def read_queries(path: Path) -> list[Query]:
-    """Every record, named by its header's first word, or by the whole header where first words repeat."""
-    records = read_records(path)
+    """Every record, named by its header's first word, or by the whole header where first words repeat.
+
+    A3M, Stockholm and Clustal hold one query, their first row, which is named after the file.
+    """
+    lines = read_lines(path)
+    first = next(filter(None, map(str.strip, lines)), "")
+    if plain_suffix(path) in _ALIGNMENT_SUFFIXES or first.upper().startswith(_ALIGNMENT_STARTS):
+        return [_query_of_alignment(path)]
+    records = _named_records(path, lines)
     first_words = Counter(header.split()[0] for header, _ in records)
-    names = [header if first_words[header.split()[0]] > 1 else header.split()[0] for header, _ in records]
-    seen: set[str] = set()
-    queries = []
-    for name, (_, text) in zip(names, records, strict=True):
-        query = make_query(name, text)
-        queries.append(
-            replace(query, problem="duplicate name: an earlier sequence has it too") if name in seen else query
-        )
+    aligned, seen, queries = are_aligned([text for _, text in records]), set(), []
+    for header, text in records:
+        name = header if first_words[header.split()[0]] > 1 else header.split()[0]
+        query = replace(make_query(name, text, aligned), description=header.removeprefix(name).strip())
+        if name in seen:
+            query = replace(query, problem="duplicate name: an earlier sequence has it too")
         seen.add(name)
+        queries.append(query)
     return queries
 
 

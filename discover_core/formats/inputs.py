@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import zipfile
 import zlib
 from collections import defaultdict
@@ -38,6 +39,14 @@ _PARSERS: dict[str, _Parser] = {
     ".mat": distances.parse_matrix,
     ".ccmpred": distances.parse_matrix,
 }
+_MARKS = {
+    r"^\s*(# STOCKHOLM|CLUSTAL|MUSCLE \()": ".sto",
+    r"^\s*LAST POSITION-SPECIFIC": ".pssm",
+    r"^\s*HHSEARCH": ".hhm",
+    r"^\s*PFRMAT RR": ".rr",
+    r"^\s*>": ".fasta",
+}
+"""How the formats that can be told by their content start, in capitals."""
 SUFFIXES = (*_PARSERS, ".npz", *STRUCTURE_SUFFIXES)
 _FAMILY_SUFFIXES = (".a3m", ".sto", ".aln", ".hhm", ".pssm", ".mtx", ".prf", ".npz")
 _AUTHORS_FILES = ("query.rr", "seq.prf", "seq.spd33")
@@ -55,18 +64,17 @@ def _from_arrays(data: bytes) -> Input:
 
 
 def _parser_by_content(path: Path, lines: list[str]) -> _Parser | None:
-    """For names that say nothing, such as .txt."""
+    """For names that say nothing, such as .txt, or too little, such as .fasta."""
     if (stem := plain_stem(path).lower()) in distances.ANGLES:
         return partial(distances.parse_angles, name=stem)
     head = "\n".join(lines[:5]).upper()
-    marks = {"POSITION-SPECIFIC": ".pssm", "# STOCKHOLM": ".sto", "HHSEARCH": ".hhm", "PFRMAT RR": ".rr", ">": ".fasta"}
-    return next((_PARSERS[suffix] for mark, suffix in marks.items() if mark in head), None)
+    return next((_PARSERS[suffix] for mark, suffix in _MARKS.items() if re.search(mark, head, re.MULTILINE)), None)
 
 
 def is_sequence_file(path: Path) -> bool:
     """Whether a file is FASTA by its name, or of no format that we know."""
-    if plain_suffix(path) in SUFFIXES:
-        return plain_suffix(path) in FASTA_SUFFIXES
+    if plain_suffix(path) in SUFFIXES and plain_suffix(path) not in FASTA_SUFFIXES:
+        return False
     return _parser_by_content(path, read_lines(path)) in (None, msa.parse_aligned_fasta)
 
 
@@ -79,7 +87,8 @@ def read_input(path: Path) -> Input:
         if suffix == ".npz":
             return _from_arrays(read_bytes(path))
         lines = read_lines(path)
-        if parser := _PARSERS.get(suffix) or _parser_by_content(path, lines):
+        named, by_content = _PARSERS.get(suffix), _parser_by_content(path, lines)
+        if parser := (by_content or named) if suffix in FASTA_SUFFIXES else (named or by_content):
             return parser(lines)
     except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise DiscoverError(f"{path}: cannot be read as {suffix or 'text'}: {str(error)[:200]}") from error
@@ -98,6 +107,10 @@ def read_authors_folder(folder: Path) -> dict[Path, Input]:
         for file in (folder / f"{name}.txt" for name in distances.ANGLES):
             if file.is_file() and isinstance(more := read_input(file), Geometry):
                 geometry = replace(geometry, length=max(len(geometry), len(more)), angles=geometry.angles | more.angles)
+        # Its rows carry no sequence, but the files beside it do.
+        sequence = geometry.sequence or next((one.sequence for one in found.values() if one.sequence), "")
+        if len(sequence) >= len(geometry):
+            geometry = replace(geometry, sequence=sequence, length=len(sequence), may_be_longer=False)
         found[folder / "query.rr"] = geometry
     return found
 

@@ -33,7 +33,9 @@ def _rows(lines: list[str]) -> list[str]:
 
 
 def parse_a3m(lines: list[str]) -> Msa:
-    """Lower-case letters are insertions."""
+    """Lower-case letters are insertions. ColabFold's first line tells a complex, whose rows join several chains."""
+    if lines and (lengths := re.match(r"#(\d+(,\d+)+)\s", lines[0])):
+        raise ValueError(f"it is of a complex, with chains of {lengths[1]} residues. Give each chain's own alignment")
     return _checked(_rows(lines), insertions=True)
 
 

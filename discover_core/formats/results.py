@@ -29,16 +29,22 @@ RESIDUE_COLUMNS = (
 
 _MESSAGES = {
     "no confident hit": "nothing in the library is likely to have this fold",
+    "not judged": "probabilities are switched off, so the first hit may be of any fold",
     "no template": "every template is excluded",
 }
+
+
+def decimal(value: float, form: str = ".3f") -> str:
+    """A number's cell, which is empty for NaN."""
+    return "" if np.isnan(value) else format(value + 0.0, form)
 
 
 def _verdict(hit: Hit) -> dict[str, object]:
     return {
         "template": as_text(hit.template.name),
-        "probability": f"{hit.probability:.3f}",
-        "evalue": f"{hit.evalue:.2g}",
-        "expected_tm": f"{hit.expected_tm:.3f}",
+        "probability": decimal(hit.probability),
+        "evalue": decimal(hit.evalue, ".2g"),
+        "expected_tm": decimal(hit.expected_tm),
         "label": as_text(hit.template.label),
         "description": as_text(hit.template.description),
     }
@@ -51,12 +57,14 @@ def summary_row(result: Result, folder: str) -> dict[str, object]:
     if not result.query.problem:
         row |= {"length": len(result.query.sequence), "folder": folder}
     if result.hits:
-        row |= _verdict(result.hits[0]) | {"domains": len({hit.domain for hit in result.hits if hit.confident})}
+        row |= _verdict(result.hits[0])
+        if result.status != "not judged":
+            row["domains"] = len({hit.domain for hit in result.hits if hit.confident})
     if result.depth is not None:
         row["nf"] = f"{result.depth:.1f}"
     if result.model:
         row |= {
-            "model_confidence": f"{result.model.confidence.mean():.1f}",
+            "model_confidence": decimal(result.model.confidence.mean(), ".1f"),
             "untemplated": format_ranges(result.model.untemplated),
         }
     return row
@@ -64,7 +72,7 @@ def summary_row(result: Result, folder: str) -> dict[str, object]:
 
 def _hit_row(rank: int, hit: Hit) -> dict[str, object]:
     alignment, row = hit.alignment, _verdict(hit)
-    row |= {name: f"{getattr(hit, name) + 0.0:.3f}" for name in ("score", "z_without_geometry", "z_with_geometry")}
+    row |= {name: decimal(getattr(hit, name)) for name in ("score", "z_without_geometry", "z_with_geometry")}
     for side, indices, gapped in zip(("query", "template"), alignment.pairs.T, alignment.rows(), strict=True):
         row |= {f"{side}_row": gapped, f"{side}_coverage": f"{len(indices) / len(getattr(alignment, side)):.3f}"}
         if len(indices):
@@ -91,7 +99,7 @@ def _residue_rows(hits: Sequence[Hit]) -> Iterator[dict[str, object]]:
                 j + 1,
                 chain.sequence[j],
                 *author,
-                f"{reliability:.2f}",
+                decimal(reliability, ".2f"),
             )
             yield dict(zip(RESIDUE_COLUMNS, values, strict=True))
 
@@ -105,11 +113,11 @@ def read_hits(folder: Path, chain_of: Callable[[str], Chain | None]) -> list[Hit
     """From a query's hits.tsv and residues.tsv. `chain_of` gives a template by its cell in those tables."""
     reliabilities, hits = defaultdict(list), []
     for row in read_table(folder / "residues.tsv", RESIDUE_COLUMNS):
-        reliabilities[row["rank"]].append(row["reliability"])
+        reliabilities[row["rank"]].append(row["reliability"] or "nan")
     for row in read_table(folder / "hits.tsv", HIT_COLUMNS):
         try:
             alignment, chain = Alignment.from_rows(row["query_row"], row["template_row"]), chain_of(row["template"])
-            numbers = {key: float(row[key]) for key in ("score", "probability", "evalue", "expected_tm")}
+            numbers = {key: float(row[key] or "nan") for key in ("score", "probability", "evalue", "expected_tm")}
             reliability = np.array(reliabilities[row["rank"]], dtype=float).reshape(len(alignment.pairs))
         except ValueError as error:
             raise DiscoverError(f"{folder / 'hits.tsv'}: hit {row['rank']} is damaged: {error}") from error

@@ -10,3 +10,8 @@ class Query:
     name: str
     sequence: str
     problem: str = ""
+    """Why it cannot be threaded. Empty for a usable query."""
+    description: str = ""
+    """What follows the name in its header."""
+    msa: str = ""
+    """The path of the multiple alignment that it was read from, if it was."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 from discover_core.errors import DiscoverError
 from discover_core.formats import alignments
 from discover_core.formats.files import is_taken, staged, write_text
@@ -28,7 +28,7 @@ Files = dict[str, str]
 """Texts by their path under the export's folder."""
 
 
-def _with_beta(chain: Chain) -> Array:
+def _with_beta(chain: Chain) -> Floats:
     return np.concatenate([chain.backbone, beta_carbons(chain.backbone)[:, None]], axis=1)
 
 
@@ -51,7 +51,9 @@ def _alphafold3(query: Query, hits: Sequence[Hit], name: str) -> Files:
         }
         for n, hit in enumerate(hits, 1)
     ]
-    protein = {"id": "A", "sequence": query.sequence, "unpairedMsa": "", "pairedMsa": "", "templates": templates}
+    protein = {"id": "A", "sequence": query.sequence, "templates": templates}
+    if templates:  # AlphaFold 3 takes templates only with both keys, and searches for an MSA only without them.
+        protein |= {"unpairedMsa": "", "pairedMsa": ""}
     job = {"name": name, "modelSeeds": [1], "sequences": [{"protein": protein}], "dialect": "alphafold3", "version": 1}
     return {f"{name}.json": json.dumps(job) + "\n"}
 
@@ -62,11 +64,14 @@ def _colabfold(query: Query, hits: Sequence[Hit], name: str) -> Files:
 
 
 def _boltz(query: Query, hits: Sequence[Hit], name: str, folder: Path) -> Files:
-    """Boltz reads paths from its working directory, so they are absolute. JSON's strings are YAML's too."""
-    files = {f"{name}/t{n}.cif": _threaded(hit, f"t{n}") for n, hit in enumerate(hits, 1)}
+    """Boltz reads paths from its working directory, so they are absolute. JSON's strings are YAML's too.
+
+    It takes a folder as a batch only if that holds nothing but jobs, so the templates lie apart.
+    """
+    files = {f"templates/{name}/t{n}.cif": _threaded(hit, f"t{n}") for n, hit in enumerate(hits, 1)}
     text = f'version: 1\nsequences:\n  - protein:\n      id: A\n      sequence: "{query.sequence}"\n      msa: empty\n'
     listed = "".join(f"  - cif: {json.dumps(str(folder.absolute() / path))}\n    chain_id: A\n" for path in files)
-    return files | {f"{name}/{name}.yaml": text + (f"templates:\n{listed}" if listed else "")}
+    return files | {f"jobs/{name}.yaml": text + (f"templates:\n{listed}" if listed else "")}
 
 
 def _pir(query: Query, hits: Sequence[Hit], name: str) -> Files:
@@ -82,7 +87,7 @@ def export(run: Path, kind: str, out: Path, library: Structures, top: int | None
         "fasta": lambda query, hits, name: {f"{name}.fasta": alignments.format_pairs(query, hits)},
         "a3m": lambda query, hits, name: {f"{name}.a3m": alignments.format_a3m(query, hits)},
         "hhr": lambda query, hits, name: {f"{name}.hhr": alignments.format_hhr(query, hits, len(library))},
-        "blast": lambda query, hits, name: {f"{name}.m8": alignments.format_blast(query, hits)},
+        "blast": lambda query, hits, name: {f"{name}.m8": alignments.format_blast(query, hits, len(library))},
         "boltz": lambda query, hits, name: _boltz(query, hits, name, out),
         "pir": _pir,
         "alphafold3": _alphafold3,
@@ -94,16 +99,26 @@ def export(run: Path, kind: str, out: Path, library: Structures, top: int | None
         raise DiscoverError("top is at least 1, and min_probability is from 0 to 1")
     if is_taken(out):
         raise DiscoverError(f"{out} exists already. Choose another name.")
+    asked, outside_pdb = bool(least), set[str]()
     if kind in _NETWORKS:
         top, least = top or _NETWORK_TOP, _NETWORK_PROBABILITY if least is None else least
     count, without = 0, 0
     with staged(out) as draft:
         draft.mkdir()
         for name, query, hits in read_results(run, library):
-            chosen = [hit for hit in hits if len(hit.reliability) and hit.probability >= (least or 0)][:top]
+            if asked and any(np.isnan(hit.probability) for hit in hits):
+                raise DiscoverError(f"{run}: its hits have no probabilities to choose by. Use --top alone.")
+            chosen = [hit for hit in hits if len(hit.reliability) and not hit.probability < (least or 0)][:top]
+            outside_pdb.update(hit.template.name for hit in chosen if not alignments.hhr_name(hit.template))
             for path, text in writers[kind](query, chosen, name).items():
                 write_text(draft / path, text)
             count, without = count + 1, without + (not chosen)
     if without:
         log.info("%d of %d queries have no hit with a probability of %g or more", without, count, least or 0)
+    if kind == "hhr" and outside_pdb:
+        log.warning(
+            "%d templates, such as %s, have no PDB id, by which AlphaFold 2 and hhmakemodel.py would look for them",
+            len(outside_pdb),
+            min(outside_pdb),
+        )
     return count

@@ -56,7 +56,7 @@ function columnsOf(hit) {
     const other = hit.rows[1][at];
     i += own !== "-";
     j += other !== "-";
-    return { own, other, i, j, sure: own !== "-" && other !== "-" ? hit.reliability[pairs++] : null };
+    return { own, other, i, j, sure: own !== "-" && other !== "-" ? hit.reliability[pairs++] ?? 0 : null };
   });
 }
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from discover_core.arrays import Array
-from discover_core.geometry import CA
-from discover_core.records import Hit, Result
+from discover_core.formats.results import decimal
+from discover_core.geometry import CA, beta_carbons
+from discover_core.records import Chain, Hit, Result
 
 _IN_SPACE = 5
 """So many hits, and the first of each domain, get their coordinates and contacts into the report."""
@@ -26,20 +27,32 @@ def _tenths(points: Array) -> list[int]:
     return np.rint(10 * points).astype(int).ravel().tolist()
 
 
+def _contacts(chain: Chain) -> Array:
+    """(n, 2): the residues, six or more apart, whose CB atoms are within 8 Å."""
+    from scipy.spatial import KDTree
+
+    pairs = KDTree(beta_carbons(chain.backbone)).query_pairs(8, output_type="ndarray")
+    return np.unique(pairs[pairs[:, 1] - pairs[:, 0] >= 6], axis=0)
+
+
+def _percents(shares: Array) -> list[int | None]:
+    return [None if np.isnan(share) else round(100 * share) for share in shares.tolist()]
+
+
 def _in_space(hit: Hit, model: Array | None) -> dict[str, list[int]]:
     """The template's aligned span laid on the model, and its contacts at the query's positions."""
     from discover_core.kernels.superpose import superpose
-    from discover_core.methods.treecrf.nesting import contacts_of
 
     (i, j), trace = hit.alignment.pairs.T, hit.template.trace.astype(float)
-    on_query, weights = np.full(len(trace), -1), hit.reliability + 0.01
+    on_query, weights = np.full(len(trace), -1), np.nan_to_num(hit.reliability, nan=1) + 0.01
+    trust = weights
     on_query[j] = i
-    touching = on_query[contacts_of(hit.template)]
+    touching = on_query[_contacts(hit.template)]
     if model is not None:
         for _ in range(5):
             rotation, shift = superpose(trace[j], model[i], weights.astype(float))
             trace = trace @ rotation + shift
-            weights = (hit.reliability + 0.01) / (1 + ((trace[j] - model[i]) ** 2).sum(axis=1) / 9) ** 2
+            weights = trust / (1 + ((trace[j] - model[i]) ** 2).sum(axis=1) / 9) ** 2
     return {
         "trace": _tenths(trace[j[0] : j[-1] + 1]),
         "contacts": touching[(touching >= 0).all(axis=1)].ravel().tolist(),
@@ -56,9 +69,10 @@ def pack(result: Result) -> str:
         shown: dict[str, Any] = {
             "rank": rank,
             "template": chain.name,
-            "probability": f"{hit.probability:.3f}",
-            "evalue": f"{hit.evalue:.2g}",
-            "expected_tm": f"{hit.expected_tm:.2f}",
+            "score": decimal(hit.score),
+            "probability": decimal(hit.probability),
+            "evalue": decimal(hit.evalue, ".2g"),
+            "expected_tm": decimal(hit.expected_tm),
             "identity": f"{hit.alignment.identity:.2f}",
             "domain": hit.domain,
             "label": chain.label,
@@ -66,7 +80,7 @@ def pack(result: Result) -> str:
             "description": chain.description,
             "confident": hit.confident,
             "rows": hit.alignment.rows(),
-            "reliability": np.rint(100 * hit.reliability).astype(int).tolist(),
+            "reliability": _percents(hit.reliability),
             "states": _letters(states_of(chain)),
         }
         if len(hit.reliability) >= 3 and (rank <= _IN_SPACE or hit.domain not in domains):
@@ -77,8 +91,13 @@ def pack(result: Result) -> str:
     if result.outline:
         part |= {"states": _letters(result.outline.states), "contacts": result.outline.contacts.ravel().tolist()}
     if result.model and model is not None:
-        part |= {"trace": _tenths(model), "confidence": np.rint(result.model.confidence).astype(int).tolist()}
+        part |= {"trace": _tenths(model), "confidence": _percents(result.model.confidence / 100)}
     return base64.b64encode(gzip.compress(json.dumps(part, separators=(",", ":")).encode(), 4, mtime=0)).decode()
+
+
+def unpack(packed: str) -> dict[str, Any]:
+    """The inverse of `pack`."""
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
 
 
 def _viewer() -> dict[str, str]:

@@ -14,8 +14,9 @@ from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
 from discover_core.features.query import ORIENTED_WITHIN
 from discover_core.formats.distances import ANGLES
-from discover_core.formats.fasta import read_records
-from discover_core.formats.files import plain_suffix, stamp
+from discover_core.formats.fasta import parse_records
+from discover_core.formats.files import plain_stem, plain_suffix, read_lines, stamp
+from discover_core.formats.ids import Closeness, IdIndex
 from discover_core.formats.inputs import (
     files_by_stem,
     is_authors_folder,
@@ -35,6 +36,23 @@ log = logging.getLogger(__name__)
 
 ANY = "inputs"
 """The option whose files may be of any kind but a structure, which beside a benchmark's inputs would be the native."""
+_UNLISTED_END = 5
+"""So many residues at the C terminus may be in none of a file's chosen contacts. The shortest tags have six."""
+
+
+def _check_register(path: Path, found: Geometry, sequence: str) -> None:
+    """Refuse pairs without a sequence that end before the query does: they may be counted from another start."""
+    missing = len(sequence) - len(found)
+    if not found.may_be_longer or missing <= 0:
+        return
+    lists_all_pairs = len(found) > 2 * _UNLISTED_END and len(found.pairs) > len(found) ** 2 / 4
+    if lists_all_pairs or missing > _UNLISTED_END:
+        raise DiscoverError(
+            f"{path} has no sequence, and its positions end at {len(found)} where the query has {len(sequence)} "
+            "residues, so it may be out of register (made without a tag, say). If it is for this very sequence, put "
+            "the sequence on its first line."
+        )
+    log.warning("%s has no sequence, and ends %d residues early: we take it to start with the query", path, missing)
 
 
 def _columns(path: Path, found: Msa, sequence: str) -> Array:
@@ -64,7 +82,7 @@ def _geometry_of(path: Path, chain: Chain, sequence: str) -> Geometry:
 
 
 def _holds_one_sequence(path: Path) -> bool:
-    return is_sequence_file(path) and len(read_records(path)) == 1
+    return is_sequence_file(path) and len(parse_records(read_lines(path))) == 1
 
 
 def _read(option: str, paths: list[Path], named: Container[Path]) -> dict[str, tuple[Path, Input]]:
@@ -112,10 +130,26 @@ def read_inputs(
             case Secondary():
                 result = replace(result, secondary=found)
             case Geometry():
+                _check_register(path, found, sequence)
                 result = replace(result, geometry=found)
             case Chain():
                 result = replace(result, geometry=_geometry_of(path, found.confident_part(), sequence))
     return result
+
+
+def _by_query(folder: Path, names: Sequence[str]) -> dict[str, list[Path]]:
+    """The files and subfolders that are named after each query, in any usual spelling of its id."""
+    paths = [path for group in files_by_stem(folder).values() for path in group]
+    index, found = IdIndex(path.name if path.is_dir() else plain_stem(path) for path in paths), {}
+    for name in names:
+        fits = [*index.related(name), *index.related(re.sub(r"[^\w.-]", "_", name))]
+        # A query's several files may spell it differently. Those of its entry or of one chain come second.
+        best = max(min((closeness for _, closeness in fits), default=0), Closeness.RESPELLED)
+        if places := sorted({place for place, closeness in fits if closeness <= best}):
+            found[name] = [paths[place] for place in places]
+    if unused := sorted(set(paths).difference(*found.values())) if found else []:
+        log.info("%s: %d files belong to no query, such as %s", folder, len(unused), unused[0].name)
+    return found
 
 
 class Supplier:
@@ -134,21 +168,22 @@ class Supplier:
                     raise DiscoverError(f"{place} is for one query, and there are {len(names)}. Give a folder instead.")
                 self.files[names[0]][option] = [place]
                 continue
-            stems = files_by_stem(place)
-            for name in names:
-                keys = (name.casefold(), re.sub(r"[^\w.-]", "_", name).casefold())
-                if paths := next((stems[key] for key in keys if key in stems), None):
-                    self.files[name][option] = paths
+            for name, paths in _by_query(place, names).items():
+                self.files[name][option] = paths
             if lacking := [name for name in names if option not in self.files[name]]:
                 if len(lacking) == len(names):
                     raise DiscoverError(f"{place}: no file is named after a query, as {names[0]}.a3m would be")
                 log.warning("%s has no file for %d queries, such as %s", place, len(lacking), lacking[0])
 
+    def _files_of(self, query: Query) -> dict[str, list[Path]]:
+        """A query that was read from an alignment has that as its `msa`, unless the option gives another."""
+        return ({"msa": [Path(query.msa)]} if query.msa else {}) | self.files[query.name]
+
     def fingerprint(self, query: Query) -> str:
         """Changes whenever the query's files do."""
-        given = {option: [stamp(path) for path in paths] for option, paths in self.files[query.name].items()}
+        given = {option: [stamp(path) for path in paths] for option, paths in self._files_of(query).items()}
         return repr((given, self.database and stamp(self.database)))
 
     def inputs(self, query: Query) -> Inputs:
         """A query's files, read and checked."""
-        return read_inputs(self.files[query.name], query.sequence, self._named, self.database)
+        return read_inputs(self._files_of(query), query.sequence, self._named | {Path(query.msa)}, self.database)

@@ -76,7 +76,7 @@ def test_a_list_of_ids(discover, server, chains):
     server.add_entry("1e10", chains[0])
     server.add_entry("2abc", chains[1])
     server.add_entry("1hhb", chains[2], replaced_by="4HHB")
-    Path("ids.csv").write_bytes(b"\xef\xbb\xbfPDB id\r\n1E10, 2abc_A;2abc_B\r\n\r\n1hhb 9zzz # two more\r\n")
+    Path("ids.csv").write_bytes(b"\xef\xbb\xbfPDB id\r\npdb_00001E10, 2ABC:A;2abc_B\r\n\r\n1hhb 9zzz # two more\r\n")
     status, _, messages = discover("library", "download", "ids.csv", "-o", "lib")
     assert (status, Structures(Path("lib")).names) == (0, ["1e10", "2abc"])
     for cause in (
@@ -117,6 +117,14 @@ def test_predicted_models_are_marked_and_masked(discover, chains):
         ("1", "", "11"),
         ("1", "'=x", "11"),
     }
+
+
+def test_an_archive_past_the_limit_is_refused_before_it_is_read(discover):
+    member = tarfile.TarInfo("huge.pdb")
+    member.size = 3 * 10**9
+    Path("a.tgz").write_bytes(gzip.compress(member.tobuf() + bytes(10**6)))
+    status, _, messages = discover("library", "build", "a.tgz", "-o", "lib")
+    assert (status, "a.tgz: past the limit for archives" in messages) == (1, True)
 
 
 def test_a_cut_archive_makes_no_library(discover, chains):

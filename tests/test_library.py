@@ -10,13 +10,11 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from discover_core import DiscoverError, Options, add_to_library, build_library
-from discover_core.library import build, index, sources, store
+from discover_core.library import build, index, packing, sources, store
 from discover_core.library.index import Library, cache_folder
 from discover_core.library.starter import ARCHIVE
 from discover_core.library.store import Structures
 from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle
-from discover_core.records import Query
-from discover_core.search.exclude import Excluder
 from discover_core.work import in_processes
 
 
@@ -28,42 +26,17 @@ def test_a_chain_comes_back_whole(chains, tmp_path):
     length = len(chains[0])
     chi = np.where(np.eye(length, 4), np.nan, np.random.default_rng(0).uniform(-3, 3, (length, 4)))
     changes = {"numbers": np.arange(length) - 5, "insertion_codes": "B".ljust(length), "released": date(2001, 2, 3)}
+    changes |= {"label": "a.1.1.1", "molecule": 'a "b"\n', "resolution": 1.5, "ligands": ("HEM",), "entity": "2"}
+    changes |= {"cross_references": {"ec": ("1.1.1.1",)}, "author_numbering": False, "pdb_entry": "1e10"}
     chain = replace(
         chains[0], name="é 1e10", description="a\ttitle", backbone=chains[0].backbone + 5000, chi=chi, **changes
     )
     build.write_library([chains[1], chain], tmp_path / "lib", Bundle(), 1)
     stored = Structures(tmp_path / "lib").chain(1)
-    for field in ("name", "chain_id", "sequence", "insertion_codes", "released", "description"):
+    for field in {"name", "chain_id", "sequence", "description", *changes} - {"numbers"}:
         assert getattr(stored, field) == getattr(chain, field)
     for field in ("backbone", "numbers", "chi"):
         np.testing.assert_allclose(getattr(stored, field), getattr(chain, field), atol=0.013)
-
-
-def test_format_1_opens(tmp_path):
-    """Written out byte by byte, so that no change to the writer can hide a change to the format."""
-    backbone = np.arange(60, dtype="<i2") * 32
-    files = {
-        "names.txt": b"old\n",
-        "notes.txt": b"B\tA title\n",
-        "templates.bin": np.array([5, 730120, 10, 20, 30], "<i4").tobytes(),
-        "letters.bin": bytes([0, 1, 2, 19, 20]),
-        "backbone.bin": backbone.tobytes(),
-        "numbers.bin": np.array([-1, 0, 1, 1, 2], "<i4").tobytes(),
-        "insertion_codes.bin": b"   A ",
-        "chi.bin": bytes([51, 255, 255, 255] * 5),
-    }
-    for name, content in files.items():
-        (tmp_path / name).write_bytes(content)
-    sizes = ", ".join(f'"{name}": {len(content)}' for name, content in files.items())
-    (tmp_path / "manifest.json").write_text(
-        f'{{"format": 1, "rows": 1, "fingerprint": "0", "skipped": [], "bytes": {{{sizes}}}}}'
-    )
-    library = Library(tmp_path, Bundle())
-    chain = library.chain(0)
-    assert (chain.name, chain.chain_id, chain.sequence, chain.released) == ("old", "B", "ACDYX", date(2000, 1, 1))
-    assert chain.backbone[0, 1].tolist() == [11.5, 22, 32.5]
-    assert np.degrees(chain.chi[0, 0]) == pytest.approx(72)
-    assert library.features.vectors.shape == (5, 64)
 
 
 def test_adding_equals_building_at_once_and_needs_no_sources(structures, library, tmp_path):
@@ -121,10 +94,10 @@ def test_failed_writes_leave_things_as_they_were(structures, tmp_path, monkeypat
     def fill_the_disk(chain):
         if chain.name == files[5].stem:
             raise OSError("No space left on device")
-        return store.pack(chain)
+        return packing.pack(chain)
 
     with monkeypatch.context() as patch:
-        patch.setattr(build, "pack", fill_the_disk)
+        patch.setattr(store, "pack", fill_the_disk)
         for write in (
             lambda: build_library(files, tmp_path / "new"),
             lambda: add_to_library(tmp_path / "lib", files[2:]),
@@ -153,7 +126,7 @@ def test_other_weights_index_it_again(library, tmp_path, monkeypatch, writable):
 
 def test_damaged_and_newer_libraries_are_refused(library, tmp_path):
     copy = shutil.copytree(library, tmp_path / "lib")
-    (copy / "manifest.json").write_text((library / "manifest.json").read_text().replace('"format": 1', '"format": 99'))
+    (copy / "manifest.json").write_text((library / "manifest.json").read_text().replace('"format": 2', '"format": 99'))
     with pytest.raises(DiscoverError, match="format 99"):
         Structures(copy)
     os.truncate(copy / "backbone.bin", 100)
@@ -163,42 +136,6 @@ def test_damaged_and_newer_libraries_are_refused(library, tmp_path):
 
 def test_starter_library(starter):
     assert 2900 < len(starter) == len({chain.name for chain in starter})
+    assert not any(chain.author_numbering for chain in starter)
     assert ARCHIVE.stat().st_size < 10_000_000
     assert np.median([np.linalg.norm(c.trace[1] - c.trace[0]) for c in starter[-100:]]) == pytest.approx(3.8, abs=0.03)
-
-
-@pytest.fixture
-def left_by(chains, tmp_path):
-    names, days = (
-        ["1abc_A", "1abc_a", "1e10", "old one"],
-        [date(2018, 12, 7), date(2018, 12, 8), None, date(1990, 1, 1)],
-    )
-    build.write_library(
-        [replace(c, name=n, released=d) for c, n, d in zip(chains, names, days, strict=False)],
-        tmp_path / "lib",
-        Bundle(),
-        1,
-    )
-
-    def left(text=None, **options):
-        if text:
-            options["exclude"] = tmp_path / "exclude.txt"
-            options["exclude"].write_bytes(text.encode())
-        excluder = Excluder(Options(**options), Structures(tmp_path / "lib"), ["q", "other"])
-        return [names[at] for at in excluder.allowed(Query("q", chains[2].sequence[10:60]))]
-
-    return left
-
-
-def test_exclusion(left_by, caplog):
-    caplog.set_level("INFO")
-    assert left_by("1abc_A\nq\t1e10\nother\told one\n") == ["1abc_a", "old one"]
-    assert left_by("\ufeff# skip\r\n\r\n1ABC.pdb \r\nq,1E10\r\nold one") == []
-    assert left_by("q 1e10\nmissing\n") == ["1abc_A", "1abc_a", "old one"]
-    assert "1 entries name a template that the library lacks, such as 'missing'" in caplog.text
-    with pytest.raises(DiscoverError, match="is 1abc_A a query or a template"):
-        left_by("1abc_A,1e10\n")
-    assert left_by(before=date(2018, 12, 8)) == ["1abc_A", "old one"]
-    assert "1 by date, 1 without a date; 2 templates remain" in caplog.text
-    assert left_by(before=date(2018, 12, 8), keep_undated=True) == ["1abc_A", "1e10", "old one"]
-    assert left_by(max_identity=0.5) == ["1abc_A", "1abc_a", "old one"]

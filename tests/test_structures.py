@@ -10,7 +10,7 @@ from conftest import table
 from discover_core import DiscoverError, Options
 from discover_core.alphabet import COIL, HELIX, LARGEST_AREA, STRAND, encode
 from discover_core.formats.model import format_atoms
-from discover_core.formats.structure import read_chain, read_chains
+from discover_core.formats.structure import read_chain, read_chains, read_file
 from discover_core.networks.predict import TemplateEncoder
 from discover_core.networks.template_graph import states_of
 
@@ -140,3 +140,132 @@ def test_what_trips_other_readers(chains, structures, tmp_path, suffix):
     )
     assert read.sequence == f"{chains[0].sequence[:5]}M{chains[0].sequence[6:]}"
     np.testing.assert_allclose(read.backbone, chains[0].backbone, atol=0.001)
+
+
+def atom_lines(chain, chain_id="A", first=1, segment="", shift=0, b_factors=None):
+    """The ATOM records of each residue."""
+    lines = [line for line in format_atoms(chain.sequence, chain.backbone + shift).splitlines() if line[:4] == "ATOM"]
+    return [
+        "".join(
+            f"{line[:21]}{chain_id:1}{first + at:4}{line[26:60]}{20 if b_factors is None else b_factors[at]:6.2f}"
+            f"      {segment:4}{line[76:]}\n"
+            for line in lines[4 * at : 4 * at + 4]
+        )
+        for at in range(len(chain))
+    ]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(*parts, name="x.pdb"):
+        (tmp_path / name).write_text("".join(map("".join, parts)))
+        return read_file(tmp_path / name)
+
+    return read_text
+
+
+@pytest.mark.parametrize("same", [False, True])
+@pytest.mark.parametrize(
+    ("chain_id", "between", "goes_on", "segments", "ids"),
+    [
+        ("", "TER\n", False, ("", ""), ["1", "2"]),
+        ("", "TER\n", True, ("", ""), ["1", "2"]),
+        ("", "", False, ("", ""), ["1", "2"]),
+        ("", "", True, ("PROA", "PROB"), ["PROA", "PROB"]),
+        ("A", "TER\n", True, ("", ""), ["A", "A-2"]),
+        ("A", "", False, ("", ""), ["A", "A-2"]),
+    ],
+)
+def test_chains_that_share_an_id_stay_apart(read, chains, same, chain_id, between, goes_on, segments, ids):
+    first, second = chains[0], chains[0 if same else 1]
+    one = atom_lines(first, chain_id, segment=segments[0])
+    other = atom_lines(second, chain_id, 1 + goes_on * len(first), segments[1], shift=40)
+    found = read(one, between, other).chains
+    assert [(c.chain_id, c.sequence) for c in found] == list(zip(ids, (first.sequence, second.sequence), strict=True))
+    np.testing.assert_allclose(found[1].backbone, second.backbone + 40, atol=0.002)
+
+
+def test_a_ter_record_at_a_gap_ends_no_chain(read, chains):
+    lines = atom_lines(chains[0])
+    (chain,) = read(lines[:20], "TER\n", lines[25:]).chains
+    assert chain.sequence == chains[0].sequence[:20] + chains[0].sequence[25:]
+
+
+def test_no_residue_is_lost_to_its_name_number_or_segment(read, chains):
+    chain = chains[0]
+    lines = atom_lines(chain)
+    twin = next(at for at in range(30, len(chain)) if chain.sequence[at] == chain.sequence[at - 1])
+    lines[twin:] = atom_lines(chain, first=0)[twin:]
+    lines[20:] = [text.replace(f"A{21:4}", f"A{20:4}") for text in lines[20:]]
+    lines[5:10] = atom_lines(chain, segment="A")[5:10]
+    lines[0] = "".join(f"{line[:17]}N{line[17:20]}{line[21:]}\n" for line in lines[0].splitlines())
+    text = "".join(lines).replace("LYS A", "LYSHA").replace("HIS A", "HISEA")
+    found = read("HETATM    1 ZN    ZN A   1      10.000  10.000  10.000  1.00 20.00\n", text)
+    assert ([one.sequence for one in found.chains], found.left_out) == ([chain.sequence], {"in no protein chain": 1})
+
+
+def test_every_residue_is_read_or_counted(read, chains):
+    chain = chains[0]
+    lines = atom_lines(chain)
+    lines[3] = "".join(f"{line[:30]}{f'{0:8.3f}' * 3} -1.00{line[60:]}\n" for line in lines[3].splitlines())
+    lines[6] = lines[6].replace(" CA ", " CB ")
+    water = "HETATM    1  O   HOH A 900      10.000  10.000  10.000  1.00 20.00\n"
+    found = read(*("MODEL        1\n", lines, water, "ENDMDL\n"), "MODEL        1\n", atom_lines(chain), "ENDMDL\n")
+    assert found.chains[0].sequence == chain.sequence[:3] + chain.sequence[4:6] + chain.sequence[7:]
+    assert found.left_out == {
+        "without coordinates": 1,
+        "without a CA atom": 1,
+        "water": 1,
+        "in later models": len(chain),
+    }
+
+
+def test_mmcif_with_the_fewest_columns(read, chains):
+    columns = ("label_atom_id", "label_comp_id", "auth_asym_id", "auth_seq_id", "Cartn_x", "Cartn_y", "Cartn_z")
+    rows = [" ".join(line.split()[2:9]) + "\n" for line in "".join(atom_lines(chains[0])).splitlines()]
+    (chain,) = read("data_x\nloop_\n", [f"_atom_site.{name}\n" for name in columns], rows, name="x.cif").chains
+    assert chain.sequence == chains[0].sequence
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "sure", "unsure", "lost"),
+    [
+        ("AF-P1-F1-model_v4.pdb", "", 90, 40, 10),
+        ("AF-P1-F1-model_v4_bfactors.pdb", "", 8, 180, 0),
+        ("AF-P1-F1-model_v4_bfactors.pdb", "", 8, 95, 0),
+        ("q_unrelaxed_rank_001_alphafold2_ptm_model_3_seed_000.pdb", "", 90, 40, 10),
+        ("renamed.pdb", "MODEL     1".ljust(80) + "\n", 90, 40, 10),
+        ("esm.pdb", "PARENT N/A\n", 0.9, 0.4, 10),
+        ("ranked_0.pdb", "EXPDTA    X-RAY DIFFRACTION\n", 90, 40, 0),
+        ("crystal.pdb", "", 90, 40, 0),
+    ],
+)
+def test_only_a_plddt_trims_a_prediction(read, chains, name, head, sure, unsure, lost):
+    b_factors = np.where(np.arange(len(chains[0])) < 10, unsure, sure)
+    (chain,) = read(head, atom_lines(chains[0], b_factors=b_factors), name=name).chains
+    assert chain.confident_part().sequence == chains[0].sequence[lost:]
+
+
+def test_a_domain_that_spans_chains_is_one_template(read, chains):
+    (chain,) = read(atom_lines(chains[0]), atom_lines(chains[1], "B", shift=40), name="d1avo.1").chains
+    assert (chain.name, chain.pdb_entry, chain.sequence) == ("d1avo.1", "1avo", chains[0].sequence + chains[1].sequence)
+
+
+@pytest.mark.parametrize(
+    ("file", "molecule", "resolution", "ligands", "state", "uniprot"),
+    [
+        ("1hvr.pdb", "HIV-1 PROTEASE", 1.8, ("XK2",), "homodimer", "P04585"),
+        ("1ema.pdb", "GREEN FLUORESCENT PROTEIN", 1.9, (), "monomer", "P42212"),
+        ("1f2n.cif", "CAPSID PROTEIN", 2.8, ("CA",), "homo-180-mer", "Q86527"),
+        ("3o5r.cif", "Peptidyl-prolyl cis-trans isomerase FKBP5", 1.1, ("FK5",), "monomer", "Q13451"),
+    ],
+)
+def test_what_an_entry_says_of_its_chain(data, file, molecule, resolution, ligands, state, uniprot):
+    chain = read_chain(data / "entries" / file)
+    assert (chain.pdb_entry, chain.molecule, chain.resolution, chain.ligands) == (
+        file[:4],
+        molecule,
+        resolution,
+        ligands,
+    )
+    assert (chain.oligomeric_state, chain.cross_references["uniprot"]) == (state, (uniprot,))

@@ -2,16 +2,12 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
-from discover_core.formats.labels import read_label_texts
 from discover_core.library import build
-from discover_core.library.annotations import Annotations
+from discover_core.library.annotations import Annotations, Labels
 from discover_core.library.build import BuildReport
 from discover_core.options import Location, Options
-
-if TYPE_CHECKING:
-    pass
 
 
 class Known(TypedDict, total=False):
@@ -26,7 +22,7 @@ def _annotations(
     labels: Location | None = None, profiles: Location | None = None, predicted: bool = False
 ) -> Annotations:
     return Annotations(
-        read_label_texts(Path(labels)) if labels else {}, Path(profiles) if profiles else None, predicted
+        Labels.read(Path(labels) if labels else None, None), Path(profiles) if profiles else None, predicted
     )
 
 

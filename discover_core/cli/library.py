@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 def _tell(report: BuildReport, library: Path, profiles: Path | None = None) -> None:
     given = f", {report.with_profile} with a profile" if profiles else ""
     log.info("%s: %d templates added, %d skipped%s", library, report.added, len(report.skipped), given)
+    if report.unsure_residues:
+        log.info("Predictions lost %s residues under a pLDDT of 70", f"{report.unsure_residues:,}")
 
 
 def _annotating(parser: Parser) -> None:
@@ -64,14 +66,14 @@ def info(arguments: Namespace) -> None:
     days = library.released[library.released > 0]
     facts = [
         ("folder", as_text(str(folder))),
-        ("format", library.columns.manifest["format"]),
+        ("format", library.format),
         ("templates", len(library)),
         ("residues", library.lengths.sum()),
         ("dated", len(days)),
         ("newest", date.fromordinal(days.max()) if len(days) else ""),
         *(("weights", index.name.removeprefix("index-")) for index in sorted(folder.glob("index-*"))),
-        ("skipped", len(library.columns.manifest["skipped"])),
-        *(("skipped_entry", as_text(reason)) for reason in library.columns.manifest["skipped"]),
+        ("skipped", len(library.skipped)),
+        *(("skipped_entry", as_text(reason)) for reason in library.skipped),
     ]
     sys.stdout.write(format_table(["key", "value"], ({"key": key, "value": value} for key, value in facts)))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 _ENDING = re.compile(r"\.(pdb\d?|ent|cif|mmcif|fcz)(\.gz)?$", re.IGNORECASE)
 _ENTRY = r"(?:pdb_0000|pdb[|:]?)?(?P<entry>\d[a-z0-9]{3}|pdb_[a-z0-9]{8})"
-_PDB_ID = re.compile(rf"{_ENTRY}(?:[_:.| -]?(?P<chain>[a-z0-9]{{1,4}}))?_?(?:\|.*)?", re.IGNORECASE)
+_PDB_ID = re.compile(rf"{_ENTRY}(?:(?:[_:.|-]| (?=\w\w?$))?(?P<chain>[a-z0-9]{{1,4}}))?_?(?:\|.*)?", re.IGNORECASE)
 _CATH_DOMAIN = re.compile(r"(\d[a-z0-9]{3})([a-z0-9])(\d\d)", re.IGNORECASE)
 _SCOP_DOMAIN = re.compile(r"d(\d[a-z0-9]{3})([a-z0-9_.])([a-z0-9_])", re.IGNORECASE)
 _UNIPROT = re.compile(r"(?:sp|tr)[|_]([a-z]\d[a-z0-9]{3}\d(?:[a-z0-9]{4})?(?:-\d+)?)(?:[|_](\S+))?", re.IGNORECASE)

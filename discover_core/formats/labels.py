@@ -1,16 +1,31 @@
 """Tables of SCOPe and CATH labels."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Ints
 from discover_core.errors import DiscoverError
+from discover_core.formats.files import read_lines
 from discover_core.formats.tables import read_table
 
 CLASS, FOLD, SUPERFAMILY, FAMILY, SELF = 1, 2, 3, 4, 5
+
+_COLUMNS = {
+    "sccs": "label",
+    "label": "label",
+    "name": "superfamily_name",
+    "fold_name": "fold_name",
+    "molecule": "molecule",
+}
+_SCOPE_DESCRIPTION = re.compile(r"\d+\tpx\t(?P<label>\S+)\t(?P<id>\S+)\t")
+_SCOPE_CLASS = re.compile(r"(?P<id>\S{7})\t\w{4}\t\S+\t(?P<label>\S+)\t\d+\tcl=")
+_CATH_DOMAIN = re.compile(r"(?P<id>\d\w{4}\d\d) +(?P<label>\d+ +\d+ +\d+ +\d+) +\d")
+_SCOPE_NAME = re.compile(r"\d+\t(cf|sf)\t(?P<label>\S+)\t-\t(?P<name>.*)")
+_CATH_NAME = re.compile(r"(?P<label>\d[.\d]*) +\w+ +:(?P<name>.*)")
 
 
 @dataclass(frozen=True)
@@ -25,18 +40,51 @@ class Label:
         return next((level for level in range(FAMILY) if self.sccs[level] != other.sccs[level]), FAMILY)
 
 
-def shared_levels(labels: Mapping[str, Label], name: str, others: Iterable[str]) -> Array:
+def shared_levels(labels: Mapping[str, Label], name: str, others: Iterable[str]) -> Ints:
     """The level that each of the others shares with this domain: SELF for itself, and -1 for one without a label."""
     own = labels[name]
     return np.array([SELF if one == name else own.shared(labels[one]) if one in labels else -1 for one in others], int)
 
 
-def read_label_texts(path: Path) -> dict[str, str]:
-    """A table with the columns `id`, and `label` or `sccs`."""
+def _classified(lines: list[str]) -> dict[str, str]:
+    """The label of each domain in SCOPe's dir.des or dir.cla, or in CATH's domain list. Nothing for other files."""
+    found = (_SCOPE_DESCRIPTION.match(line) or _SCOPE_CLASS.match(line) or _CATH_DOMAIN.match(line) for line in lines)
+    return {one["id"]: ".".join(one["label"].split()) for one in found if one}
+
+
+def read_label_rows(path: Path) -> dict[str, dict[str, str]]:
+    """By id, the fields of a Chain that a table gives.
+
+    It has the columns `id` and any of `label` (or `sccs`), `name` (the label's), `fold_name` and `molecule`, or it is
+    one of SCOPe's or CATH's own lists of domains.
+    """
+    if labels := _classified(read_lines(path)):
+        return {name: {"label": label} for name, label in labels.items()}
     rows = read_table(path, ["id"])
-    if rows and not {"label", "sccs"} & rows[0].keys():
-        raise DiscoverError(f"{path}: no column `label` or `sccs`")
-    return {row["id"]: row.get("label") or row.get("sccs", "") for row in rows}
+    if rows and not _COLUMNS.keys() & rows[0].keys():
+        raise DiscoverError(f"{path}: no column `label`, `sccs`, `name`, `fold_name` or `molecule`")
+    return {row["id"]: {field: row[key] for key, field in _COLUMNS.items() if row.get(key)} for row in rows}
+
+
+def read_names(path: Path) -> dict[str, str]:
+    """By label, the names in SCOPe's dir.des, in CATH's cath-names, or in a table of the columns `label` and `name`."""
+    found = (_SCOPE_NAME.match(line) or _CATH_NAME.match(line) for line in read_lines(path))
+    names = {one["label"]: one["name"].strip() for one in found if one}
+    return names or {row["label"]: row["name"] for row in read_table(path, ["label", "name"])}
+
+
+def label_names(label: str, names: Mapping[str, str]) -> dict[str, str]:
+    """Those of a label's `fold_name` and `superfamily_name` that are known.
+
+    A fold is the second level of SCOPe, whose labels start with a letter, and the third of CATH.
+
+    >>> label_names("3.40.50.300", {"3.40": "3-Layer(aba) Sandwich", "3.40.50": "Rossmann fold"})
+    {'fold_name': 'Rossmann fold'}
+    """
+    levels, fold = label.split("."), 3 if label[:1].isdigit() else 2
+    depths = {"fold_name": fold, "superfamily_name": fold + 1}
+    found = {key: names.get(".".join(levels[:depth])) for key, depth in depths.items() if len(levels) >= depth}
+    return {key: name for key, name in found.items() if name}
 
 
 def read_labels(path: Path) -> dict[str, Label]:

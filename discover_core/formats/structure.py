@@ -1,69 +1,156 @@
 """Protein chains from PDB and mmCIF files."""
 
 import re
-from datetime import date, datetime
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import gemmi
 import numpy as np
 
-from discover_core import geometry
-from discover_core.alphabet import LETTERS, RARE_LETTERS, encode
-from discover_core.arrays import Array
-from discover_core.chemistry import chi_path
 from discover_core.errors import DiscoverError
+from discover_core.formats import header
+from discover_core.formats.atoms import FORCE_FIELD_NAMES, letter_of, parents_of, protein_chains
 from discover_core.formats.files import plain_stem, plain_suffix, read_bytes
+from discover_core.formats.ids import place_in_pdb
 from discover_core.records import Chain
 
 MMCIF_SUFFIXES = (".cif", ".mmcif")
 STRUCTURE_SUFFIXES = (".pdb", ".ent", ".pdb1", *MMCIF_SUFFIXES)
 
-# fmt: off
-_FORCE_FIELD_NAMES = {
-    "HSD": "HIS", "HSE": "HIS", "HSP": "HIS", "HID": "HIS", "HIE": "HIS", "HIP": "HIS", "CYX": "CYS", "CYM": "CYS",
-    "ASH": "ASP", "GLH": "GLU", "LYN": "LYS",
+_FIRST_ATOM = re.compile(rb"^(ATOM|HETATM)", re.MULTILINE)
+_END_OF_MODEL = re.compile(rb"\n(ENDMDL|END\s|MODEL\s)")
+_LONG_NAME = re.compile(rb"(\n(?:ATOM|HETA).{13})(\w{4})")
+_LONG_CHAIN_ID = re.compile(rb"\nATOM.{13}(ALA|GLY|LEU|SER|THR|VAL)\w")
+_CA_ATOM = re.compile(rb"\nATOM.{8} ?CA ")
+_OPTIONAL_COLUMNS = {
+    **dict.fromkeys(("label_alt_id", "label_asym_id", "label_seq_id"), "."),
+    **{"id": "0", "type_symbol": "X", "occupancy": "1", "B_iso_or_equiv": "0"},
 }
-# fmt: on
 
-_ATOMS = list(dict.fromkeys(["N", "CA", "C", "O", *(atom for letter in LETTERS for atom in chi_path(letter))]))
-_ATOM_SLOTS = {name.encode(): slot for slot, name in enumerate(_ATOMS)}
-_NO_ATOM = len(_ATOMS)
-_CHI_SLOTS = np.array([([_ATOMS.index(atom) for atom in chi_path(letter)] + [_NO_ATOM] * 4)[:7] for letter in LETTERS])
-_SCOPE_LABEL = re.compile(rb"ASTRAL SCOPe?-sccs: *([a-z][.0-9]+)")
-_PREDICTED = re.compile(r"(ALPHAFOLD|ESMFOLD).* PREDICTION FOR |AF-\w+-F\d")
-"""The titles and file names of AlphaFold DB and the ESM Atlas."""
-_MONTHS = b"JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
+
+class Reading(NamedTuple):
+    """All that is made of a structure file."""
+
+    chains: list[Chain]
+    """Every protein chain of the first model, with the first-listed conformer of each residue."""
+    left_out: dict[str, int]
+    """The number of the file's other residues, by what they are."""
 
 
 def is_structure_file(path: Path) -> bool:
-    """By its name. CATH's PDB files have an id and no ending."""
-    return plain_suffix(path) in STRUCTURE_SUFFIXES or bool(re.fullmatch(r"\d[a-z0-9]{3}\w\d\d", path.name))
+    """By its name. CATH's and ASTRAL's PDB files have a domain's id and no ending."""
+    domain = place_in_pdb(path.name.removesuffix(".gz"))
+    return plain_suffix(path) in STRUCTURE_SUFFIXES or bool(domain and domain.domain)
+
+
+def _three_letters(found: re.Match[bytes]) -> bytes:
+    """A force field's LYSH, HISE or NALA as the residue that it is."""
+    name = found[2].decode()
+    is_terminal = name[0] in "NC" and (
+        name[1:] in FORCE_FIELD_NAMES or gemmi.find_tabulated_residue(name[1:]).is_standard()
+    )
+    return found[1] + (name[1:] if is_terminal else name[:3]).encode() + b" "
+
+
+def _parse_pdb(data: bytes) -> tuple[gemmi.Structure, header.Header, int]:
+    start = _FIRST_ATOM.search(data)
+    end = start and _END_OF_MODEL.search(data, start.end())
+    first, rest = (data[: end.start() + 1], data[end.start() :]) if end else (data, b"")
+    if _LONG_NAME.search(b"\n" + first) and not _LONG_CHAIN_ID.search(first):  # Either may fill column 21.
+        first = _LONG_NAME.sub(_three_letters, b"\n" + first)
+    first = first.replace(b"\nATOM      1 ", b"\nTER\nATOM      1 ")  # Where files were joined, serials start again.
+    # Columns past 76 hold line numbers in old entries.
+    width = 76 if re.search(rb"\nATOM.{72}.?.?\d\d", first) else 80
+    structure = gemmi.read_pdb_string(first, max_line_length=width, split_chain_on_ter=True)
+    return structure, header.of_pdb(first), len(_CA_ATOM.findall(rest))
+
+
+def _parse_mmcif(data: bytes) -> tuple[gemmi.Structure, header.Header, int]:
+    document = gemmi.cif.read_string(data)
+    block = next((one for one in document if one.find_values("_atom_site.Cartn_x")), document[0])
+    if loop := block.find_values("_atom_site.Cartn_x").get_loop():
+        for column, value in _OPTIONAL_COLUMNS.items():
+            if not block.find_values(f"_atom_site.{column}"):
+                loop.add_columns([f"_atom_site.{column}"], value)
+    structure = gemmi.make_structure_from_block(block)
+    later = sum(len(part.get_polymer()) for model in list(structure)[1:] for part in model)
+    del structure[1:]
+    return structure, header.of_mmcif(block), later
+
+
+def _parse(data: bytes, path: Path) -> tuple[gemmi.Structure, header.Header, int]:
+    """The first model, what the header says, and the number of residues in later models."""
+    if not data.isascii() or b"\r" in data:  # One byte for each character keeps PDB's columns in place.
+        lines = data.decode("utf-8-sig", "replace").replace("\xa0", " ").splitlines()
+        data = "\n".join(lines).encode("ascii", "replace")
+    try:
+        return _parse_mmcif(data) if plain_suffix(path) in MMCIF_SUFFIXES else _parse_pdb(data)
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise DiscoverError(f"{path}: not a readable structure: {' '.join(str(error).split())[:200]}") from error
+
+
+def parse_structure(data: bytes, path: Path) -> gemmi.Structure:
+    """A file's first model with all its atoms. gemmi starts a new chain at each TER record and change of id."""
+    return _parse(data, path)[0]
+
+
+def _as_one(chains: list[Chain], name: str) -> Chain:
+    """The pieces of a domain that spans chains. Its numbers are each piece's own, so they name no residue."""
+    arrays = {
+        key: np.concatenate([getattr(one, key) for one in chains])
+        for key in ("backbone", "numbers", "chi", "b_factors")
+    }
+    texts = {key: "".join(getattr(one, key) for one in chains) for key in ("sequence", "insertion_codes")}
+    return replace(chains[0], name=name, author_numbering=False, **arrays, **texts)  # type: ignore[arg-type]
+
+
+def parse_file(data: bytes, path: Path) -> Reading:
+    """As `read_file`, from a file's content."""
+    structure, known, in_later_models = _parse(data, path)
+    has_atoms = len(structure) and structure[0].count_atom_sites()
+    try:
+        chains, left_out = protein_chains(structure) if has_atoms else ([], Counter())
+    except (RuntimeError, ValueError) as error:
+        raise DiscoverError(f"{path}: not a readable structure: {error}") from error
+    left_out += Counter({"in later models": in_later_models})
+    if not chains:
+        raise DiscoverError(f"{path}: no protein chain found" + (f" ({counted(left_out)})" if left_out else ""))
+    stem = structure_stem(path)
+    chains, domain = header.described(chains, structure, known, stem), place_in_pdb(stem)
+    if domain and domain.domain:
+        chains = [replace(chain, pdb_entry=domain.entry) for chain in chains]
+    if len(chains) > 1 and (known.label or (domain and domain.domain)):
+        chains = [_as_one(chains, stem)]
+    return Reading(chains, dict(left_out))
+
+
+def structure_stem(path: Path) -> str:
+    """A structure file's name without its endings. The dot in a SCOPe id such as `d1avo.1` starts none."""
+    has_ending = plain_suffix(path) in STRUCTURE_SUFFIXES or not is_structure_file(path)
+    return " ".join((plain_stem(path) if has_ending else path.name.removesuffix(".gz")).split())
+
+
+def counted(left_out: Mapping[str, int]) -> str:
+    """Residues that were not read, in words.
+
+    >>> counted({"water": 1200, "without a CA atom": 2})
+    'residues left out: 1,200 water, 2 without a CA atom'
+    """
+    return "residues left out: " + ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())
+
+
+def read_file(path: Path) -> Reading:
+    """A structure file's protein chains, and an account of its other residues."""
+    return parse_file(read_bytes(path), path)
 
 
 def read_chains(path: Path) -> list[Chain]:
     """Every protein chain of the first model, with the first-listed conformer of each residue."""
-    return parse_chains(read_bytes(path), path)
-
-
-def parse_chains(data: bytes, path: Path) -> list[Chain]:
-    """As `read_chains`, from a file's content."""
-    try:
-        structure, released = _parse(data, plain_suffix(path) in MMCIF_SUFFIXES)
-        found = _protein_chains(structure) if len(structure) and structure[0].count_atom_sites() else {}
-        title = " ".join(dict(structure.info).get("_struct.title", "").split())
-    except (RuntimeError, ValueError, IndexError) as error:
-        raise DiscoverError(f"{path}: not a readable structure: {' '.join(str(error).split())[:200]}") from error
-    if not found:
-        raise DiscoverError(f"{path}: no protein chain found")
-    stem = " ".join(plain_stem(path).split())
-    label = sccs[1].decode() if (sccs := _SCOPE_LABEL.search(data, 0, 4000)) else ""
-    predicted = bool(_PREDICTED.match(title) or _PREDICTED.match(stem) or b"_ma_qa_metric_local." in data)
-    return [
-        Chain(f"{stem}_{key}" if len(found) > 1 else stem, key, *residues, released, title, label, predicted, b_factors)
-        for key, (residues, b_factors) in found.items()
-    ]
+    return read_file(path).chains
 
 
 def read_chain(location: str | PathLike[str]) -> Chain:
@@ -71,92 +158,30 @@ def read_chain(location: str | PathLike[str]) -> Chain:
     file, colon, wanted = str(Path(location)).rpartition(":")
     if not colon or Path(location).exists():
         return read_chains(Path(location))[0]
-    chains = {chain.chain_id: chain for chain in read_chains(Path(file))}
-    if wanted not in chains:
-        raise DiscoverError(f"{file}: no protein chain {wanted!r}; it has {', '.join(map(repr, chains))}")
-    return chains[wanted]
+    chains = read_chains(Path(file))
+    if not (found := chains_named(chains, wanted)):
+        raise DiscoverError(
+            f"{file}: no protein chain {wanted!r}; it has {', '.join(repr(one.chain_id) for one in chains)}"
+        )
+    return found[0]
+
+
+def chains_named(chains: Sequence[Chain], part: str) -> list[Chain]:
+    """The chain with this id, or else the chains of the entity with this number, or else the id in another case."""
+    return (
+        [chain for chain in chains if chain.chain_id == part]
+        or [chain for chain in chains if part and chain.entity == part]
+        or [chain for chain in chains if chain.chain_id.lower() == part.lower()]
+    )
 
 
 def deposited_sequence(path: Path, chain_id: str) -> str:
     """A chain's whole sequence with its unresolved residues, or nothing if the file does not give it."""
-    structure = _parse(read_bytes(path), plain_suffix(path) in MMCIF_SUFFIXES)[0]
-    structure.setup_entities()
-    entity = structure.get_entity_of(structure[0][chain_id].get_polymer())
-    names = [gemmi.Entity.first_mon(name) for name in entity.full_sequence] if entity else []
-    parents = _parents(structure)
-    return "".join(_letter(name, parents) for name in names).replace(" ", "X")
-
-
-def _parents(structure: gemmi.Structure) -> dict[str, str]:
-    return {modified.res_id.name: modified.parent_comp_id for modified in structure.mod_residues}
-
-
-def _parse(data: bytes, is_mmcif: bool) -> tuple[gemmi.Structure, date | None]:
-    """The structure and its first release date. The deposition date is no stand-in: it is earlier."""
-    if not data.isascii() or b"\r" in data:  # One byte for each character keeps PDB's columns in place.
-        data = "\n".join(data.decode("utf-8-sig", "replace").replace("\xa0", " ").splitlines()).encode(
-            "ascii", "replace"
-        )
-    if is_mmcif:
-        block = gemmi.cif.read_string(data)[0]
-        tags = ("_pdbx_audit_revision_history.revision_date", "_database_PDB_rev.date")
-        dates = [day for tag in tags for day in block.find_values(tag) if re.fullmatch(r"\d{4}-\d\d-\d\d", day)]
-        return gemmi.make_structure_from_block(block), date.fromisoformat(min(dates)) if dates else None
-    # Columns past 76 hold line numbers in old entries, and nothing that we need in new ones.
-    structure = gemmi.read_pdb_string(data, max_line_length=76)
-    first = re.search(rb"REVDAT   1   (\d\d)-(%b)-(\d\d)" % b"|".join(_MONTHS), data)
-    if not first:
-        return structure, None
-    year = datetime.strptime(first[3].decode(), "%y").year
-    return structure, date(year, _MONTHS.index(first[2]) + 1, int(first[1]))
-
-
-def _letter(residue_name: str, parents: dict[str, str]) -> str:
-    """The amino acid's letter, or a space if the name is not known as one."""
-    name = _FORCE_FIELD_NAMES.get(residue_name) or parents.get(residue_name) or residue_name
-    known = gemmi.find_tabulated_residue(name)
-    return known.one_letter_code.upper().replace(" ", "X").translate(RARE_LETTERS) if known.is_amino_acid() else " "
-
-
-def _protein_chains(structure: gemmi.Structure) -> dict[str, tuple[tuple[str, Array, Array, str, Array], Array]]:
-    del structure[1:]
+    structure = parse_structure(read_bytes(path), path)
     structure.merge_chain_parts()
-    structure.remove_alternative_conformations()
-    parents = _parents(structure)
-    flat: Any = gemmi.FlatStructure(structure)
-    flat.strings_as_numbers = False
-    chain_ids, numbers, codes = flat.chain_ids, flat.resnums, flat.icodes
-    is_first = np.r_[True, (chain_ids[1:] != chain_ids[:-1]) | (np.diff(numbers) != 0) | (np.diff(codes) != 0)]
-    first = np.flatnonzero(is_first)
-
-    atom_names, atom_kind = np.unique(flat.atom_names, return_inverse=True)
-    slots = np.array([_ATOM_SLOTS.get(name, _NO_ATOM) for name in atom_names.tolist()])[atom_kind]
-    atoms = np.full((len(first), _NO_ATOM + 1, 3), np.nan, dtype=np.float32)
-    atoms[np.cumsum(is_first)[::-1] - 1, slots[::-1]] = flat.pos[::-1]
-    atoms[:, _NO_ATOM] = np.nan
-    present: Any = np.isfinite(atoms).all(axis=2)
-
-    residue_names, residue_kind = np.unique(flat.residue_names[first], return_inverse=True)
-    letters = np.array([_letter(name.decode(), parents) for name in residue_names.tolist()])[residue_kind]
-    known = letters != " "
-    in_polymer = (flat.het_flags[first] != ord("H")) | (flat.entity_type[first] == gemmi.EntityType.Polymer.value)
-    candidates = present[:, geometry.CA] & (known | present[:, :3].all(axis=1))
-
-    chains = {}
-    for chain_id in dict.fromkeys(chain_ids[first[candidates]].tolist()):
-        rows = np.flatnonzero(candidates & (chain_ids[first] == chain_id))
-        # Ligands, free amino acids among them, are bonded to no neighbour.
-        bonded = geometry.steps(atoms[rows, geometry.CA]) <= geometry.LONGEST_STEP
-        rows = rows[(known & in_polymer)[rows] | np.r_[False, bonded] | np.r_[bonded, False]]
-        if known[rows].any():
-            sequence = "".join(letters[rows]).replace(" ", "X")
-            path = atoms[rows[:, None], _CHI_SLOTS[encode(sequence)]]
-            residues = (
-                sequence,
-                geometry.complete_backbone(atoms[rows, :4]),
-                numbers[first[rows]],
-                codes[first[rows]].tobytes().decode("ascii").replace("\0", " "),
-                geometry.dihedral(path[:, :4], path[:, 1:5], path[:, 2:6], path[:, 3:]),
-            )
-            chains[chain_id.decode()] = residues, flat.b_iso[first[rows]].copy()
-    return chains
+    structure.setup_entities()
+    part = structure[0].find_chain(chain_id)
+    entity = structure.get_entity_of(part.get_polymer()) if part else None
+    names = [gemmi.Entity.first_mon(name) for name in entity.full_sequence] if entity else []
+    parents = parents_of(structure)
+    return "".join(letter_of(name, parents) for name in names).replace(" ", "X")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from discover_core.errors import DiscoverError
 from discover_core.formats.fasta import make_query
+from discover_core.formats.files import plain_stem
+from discover_core.formats.ids import Id, IdIndex, pdb_id
 from discover_core.formats.tables import read_table
 from discover_core.records import Query
 
@@ -59,12 +61,14 @@ class Target:
         return Path(self.native if Path(self.native).exists() else self.native.rpartition(":")[0] or self.native)
 
 
-def _native(cell: str, name: str, sheet: Path, natives: dict[str, list[Path]]) -> str:
+def _native(cell: str, name: str, sheet: Path, files: list[Path], stems: IdIndex) -> str:
     if cell.startswith((IN_LIBRARY, IN_PDB)):
         return cell
-    if not cell and (files := natives.get(name.casefold())):
-        return str(files[0])
-    if PDB_ID.fullmatch(cell or name) and not re.search(r"\.(pdb1?|cif|ent)$", cell.lower()):
+    if not cell and (places := stems.closest(name)):
+        file, named = files[places[0]], pdb_id(name)
+        is_whole_entry = named and named.chain and pdb_id(plain_stem(file)) == Id(named.entry)
+        return f"{file}:{named.chain}" if named and is_whole_entry else str(file)
+    if pdb_id(cell or name) and not re.search(r"\.(pdb1?|cif|ent)(\.gz)?(:\w+)?$", cell.lower()):
         return IN_PDB + (cell or name)
     return str(sheet.parent / cell) if cell else ""
 
@@ -75,11 +79,13 @@ def read_targets(path: Path, natives: dict[str, list[Path]]) -> list[Target]:
     Files are relative to the sheet. `natives` holds files for the targets that name none, by lower-case name.
     """
     targets: dict[str, Target] = {}
+    files = [path for paths in natives.values() for path in paths]
+    stems = IdIndex(map(plain_stem, files))
     for row in read_table(path, ["target"]):
         name, text, cell = row["target"], row.get("sequence", ""), row.get("native", "")
         rows = tuple(row[key].upper() for key in ("query_row", "template_row") if row.get(key))
         text = text or "".join(rows[:1])
-        query, native = make_query(name, text), _native(cell, name, path, natives)
+        query, native = make_query(name, text), _native(cell, name, path, files, stems)
         for fault, problem in (
             (not name, "a row has no name"),
             (rows and (len(rows) < 2 or len(rows[0]) != len(rows[1])), "its two rows differ in length"),

@@ -8,12 +8,15 @@ from pathlib import Path
 
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import is_taken, plain_stem, staged
+from discover_core.formats.ids import place_in_pdb
+from discover_core.formats.structure import chains_named
 from discover_core.library import download
-from discover_core.library.annotations import Annotations
+from discover_core.library.annotations import Annotations, Labels
 from discover_core.library.columns import Columns
 from discover_core.library.index import Library, locked
-from discover_core.library.sources import find_structures, read_structures
-from discover_core.library.store import FORMAT, Structures, pack, refusal
+from discover_core.library.packing import FORMAT
+from discover_core.library.sources import distinguishing_folders, find_structures, read_structures
+from discover_core.library.store import Structures, blocks_of, refusal
 from discover_core.networks.bundle import Bundle
 from discover_core.records import Chain
 
@@ -21,6 +24,8 @@ log = logging.getLogger(__name__)
 
 Wanted = dict[str, set[str]]
 """By entry, the ids of the chains to take. An empty id means all."""
+Found = tuple[Path, Chain]
+"""A chain, and the file that it was read from."""
 
 
 @dataclass
@@ -31,6 +36,8 @@ class BuildReport:
     skipped: list[str] = field(default_factory=list)
     """Each names a file and the cause."""
     with_profile: int = 0
+    unsure_residues: int = 0
+    """Those that predictions lost for their low pLDDT."""
 
     def skip(self, reason: str) -> None:
         """Count and name something that is left out."""
@@ -38,30 +45,55 @@ class BuildReport:
         self.skipped.append(reason)
 
 
-def _usable_chains(
-    files: list[Path],
-    threads: int,
-    taken: set[str],
-    annotate: Annotations,
-    report: BuildReport,
-    wanted: Wanted | None = None,
-) -> Iterator[Chain]:
+def _chains(files: list[Path], threads: int, report: BuildReport, wanted: Wanted | None = None) -> Iterator[Found]:
+    """The files' chains, or only the wanted ones."""
+    folders = distinguishing_folders(files)
     for file, chains in read_structures(files, threads):
         if isinstance(chains, str):
             report.skip(chains)
             continue
-        if wanted and "" not in (chain_ids := wanted[plain_stem(file)]):
-            chains = [chain for chain in chains if chain.chain_id in chain_ids]
-            for lacking in sorted(chain_ids - {chain.chain_id for chain in chains}):
-                report.skip(f"{file.name}: no protein chain {lacking!r}")
-        for chain in map(annotate, chains):
-            if reason := "the library has this id already" if chain.name in taken else refusal(chain):
-                report.skip(f"{file}: {chain.name}: {reason}")
-                continue
-            taken.add(chain.name)
-            report.added += 1
-            report.with_profile += chain.profile is not None
-            yield chain
+        if wanted and "" not in (parts := wanted[plain_stem(file)]):
+            named = {part: chains_named(chains, part) for part in sorted(parts)}
+            chains = [chain for chain in chains if any(chain in some for some in named.values())]
+            for part in (part for part, some in named.items() if not some):
+                report.skip(f"{file.name}: no protein chain {part!r}")
+        for chain in chains:
+            yield file, replace(chain, name=f"{folders[file]}_{chain.name}") if file in folders else chain
+
+
+def _templates(
+    found: Iterable[Found], annotate: Annotations, report: BuildReport, library: Structures | None = None
+) -> Iterator[Chain]:
+    """The chains that can join a library, annotated. Another protein under a taken id has its folder put in front."""
+    added: dict[str, int] = {}
+    unmasked = []
+
+    def holder(name: str) -> int | None:
+        """The hash of the sequence that has this id."""
+        if library and name in library.places:
+            return hash(library.sequence(library.places[name]))
+        return added.get(name)
+
+    for file, read in found:
+        chain = annotate(read)
+        if holder(chain.name) not in (None, hash(chain.sequence)) and not place_in_pdb(chain.name):
+            chain = annotate(replace(read, name=f"{file.absolute().parent.name}_{read.name}"))
+        if reason := refusal(chain) if holder(chain.name) is None else "the library has this id already":
+            report.skip(f"{file}: {chain.name}: {reason}")
+            continue
+        if chain.predicted and replace(read, predicted=True).plddt is None:
+            unmasked.append(chain.name)
+        added[chain.name] = hash(chain.sequence)
+        report.added += 1
+        report.with_profile += chain.profile is not None
+        report.unsure_residues += len(read) - len(chain)
+        yield chain
+    if unmasked:
+        log.warning(
+            "%d predictions are kept whole, as their B-factors are no pLDDT, such as %s", len(unmasked), unmasked[0]
+        )
+    if report.added:
+        annotate.labels.check()
 
 
 def _must_be_new(folder: Path) -> None:
@@ -76,7 +108,7 @@ def write_library(
     _must_be_new(folder)
     with staged(folder) as draft:
         columns = Columns(draft)
-        columns.append(map(pack, chains), format=FORMAT, skipped=skipped)
+        columns.append(blocks_of(chains, skipped), format=FORMAT)
         if not len(columns):
             raise DiscoverError("the sources hold no usable protein chain")
         Library(draft, bundle, threads)
@@ -85,7 +117,7 @@ def write_library(
 def build(sources: Sequence[Path], folder: Path, annotate: Annotations, bundle: Bundle, threads: int) -> BuildReport:
     """Make a library from structure files."""
     report = BuildReport()
-    chains = _usable_chains(find_structures(sources), threads, set(), annotate, report)
+    chains = _templates(_chains(find_structures(sources), threads, report), annotate, report)
     write_library(chains, folder, bundle, threads, report.skipped)
     return report
 
@@ -106,7 +138,11 @@ def from_download(name: str, folder: Path, bundle: Bundle, threads: int) -> Buil
         else:
             archive, labels = download.fetch_collection(name.lower(), waiting)
             files = [archive]
-        chains = _usable_chains(files, threads, set(), Annotations(labels), report, wanted)
+        chains = _templates(
+            _chains(files, threads, report, wanted),
+            Annotations(Labels({name: {"label": label} for name, label in labels.items()}, {})),
+            report,
+        )
         write_library(chains, folder, bundle, threads, report.skipped)
     shutil.rmtree(waiting)
     return report
@@ -118,10 +154,6 @@ def add(folder: Path, sources: Sequence[Path], annotate: Annotations, bundle: Bu
     Structures(folder)  # Refuses what is no library, before a lock is left in it.
     with locked(folder):
         structures = Structures(folder)
-        report.skipped += structures.columns.manifest["skipped"]
-        earlier = len(report.skipped)
-        structures.columns.append(
-            map(pack, _usable_chains(files, threads, set(structures.names), annotate, report)), skipped=report.skipped
-        )
+        structures.extend(_templates(_chains(files, threads, report), annotate, report, structures), report.skipped)
     Library(folder, bundle, threads)
-    return replace(report, skipped=report.skipped[earlier:])
+    return report

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import read_bytes, read_lines
-from discover_core.formats.targets import PDB_ID
+from discover_core.formats.ids import pdb_id
 from discover_core.work import each, progress
 
 _SITES = {"scope40": "https://scop.berkeley.edu", "cath40": "https://download.cathdb.info"}
@@ -125,11 +125,11 @@ def read_ids(path: Path) -> dict[str, set[str]]:
     wanted: dict[str, set[str]] = {}
     for number, line in enumerate(read_lines(path), 1):
         words = re.findall(r"[^\s,;\"']+", line.partition("#")[0])
-        found = [PDB_ID.fullmatch(word) for word in words]
-        if not all(found) and (wanted or any(found)):
+        found = [pdb_id(word) for word in words]
+        if not all(found) and (wanted or any(found) or any(word[0].isdigit() for word in words[:1])):
             raise DiscoverError(f"{path}: line {number}: {words[found.index(None)]!r} is no PDB id like 1ubq or 1ubq_A")
-        for entry, chain in (one.groups("") for one in found if one):
-            wanted.setdefault(entry.lower(), set()).add(chain)
+        for one in filter(None, found):
+            wanted.setdefault(one.entry, set()).add(one.chain)
     if not wanted:
         raise DiscoverError(f"{path}: no PDB ids like 1ubq or 1ubq_A")
     return wanted

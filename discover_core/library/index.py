@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from discover_core.features.template import TemplateFeatures
-from discover_core.library.columns import Columns
+from discover_core.library.columns import Block, Columns
 from discover_core.library.store import Structures
 from discover_core.networks.bundle import Bundle
 from discover_core.records import Chain
@@ -18,6 +18,10 @@ from discover_core.work import in_processes, progress
 
 log = logging.getLogger(__name__)
 
+INDEX_VERSION = 1
+"""Raise it with any change to the features that given weights make. Libraries then index themselves again."""
+INDEX_FILES = {"vectors.bin": ("i1", 64), "profiles.bin": ("i1", 40), "traits.bin": ("u1", 4)}
+"""The fields of TemplateFeatures, with their type and their bytes for each residue."""
 _WORTH_A_PROCESS = 500
 """Templates. A process takes about two seconds to start."""
 
@@ -45,13 +49,18 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _encoded(bundle: Bundle, chains: list[Chain]) -> list[dict[str, bytes]]:
+def index_name(bundle: Bundle) -> str:
+    """The folder of the index under these weights and INDEX_VERSION. Version 1 is not spelled out."""
+    return f"index-{bundle.fingerprint('template')}" + (f"-v{INDEX_VERSION}" if INDEX_VERSION > 1 else "")
+
+
+def _encoded(bundle: Bundle, chains: list[Chain]) -> list[Block]:
     from discover_core.networks.hardware import serial_libraries
     from discover_core.networks.predict import TemplateEncoder
 
     with serial_libraries():
         features = map(TemplateEncoder(bundle), chains)
-        return [{f"{name}.bin": values.tobytes() for name, values in one._asdict().items()} for one in features]
+        return [(1, dict(zip(INDEX_FILES, (values.tobytes() for values in one), strict=True))) for one in features]
 
 
 def _extend_index(structures: Structures, folder: Path, bundle: Bundle, threads: int) -> Columns:
@@ -62,7 +71,9 @@ def _extend_index(structures: Structures, folder: Path, bundle: Bundle, threads:
             log.info("Indexing %s templates", f"{len(missing):,}")
         processes = min(threads, len(missing) // _WORTH_A_PROCESS)
         rows = in_processes(partial(_encoded, bundle), map(structures.chain, missing), processes, 100)
-        index.append(progress(rows, "Indexing", len(missing)), weights=bundle.fingerprint("template"))
+        index.append(
+            progress(rows, "Indexing", len(missing)), weights=bundle.fingerprint("template"), version=INDEX_VERSION
+        )
     return index
 
 
@@ -75,16 +86,14 @@ class Library(Structures):
     def __init__(self, folder: Path, bundle: Bundle, threads: int = 1) -> None:
         super().__init__(folder)
         self.fingerprint = self.columns.manifest["fingerprint"]
-        place = folder / f"index-{bundle.fingerprint('template')}"
+        place = folder / index_name(bundle)
         index = Columns(place)
         if len(index) < len(self) and not os.access(place if place.exists() else folder, os.W_OK):
             place = cache_folder() / f"{place.name}-of-{self.fingerprint}"
             index = Columns(place)
         if len(index) < len(self):
             index = _extend_index(self, place, bundle, threads)
-        self.features = TemplateFeatures(
-            index.map("vectors.bin", "i1", 64), index.map("profiles.bin", "i1", 40), index.map("traits.bin", "u1", 4)
-        )
+        self.features = TemplateFeatures(*(index.map(name, *form) for name, form in INDEX_FILES.items()))
 
     def features_of(self, template: int) -> TemplateFeatures:
         """One template's features."""

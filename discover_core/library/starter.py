@@ -1,4 +1,7 @@
-"""The starter library that ships with the package."""
+"""The starter library that ships with the package: 3,000 backbones, each an unbroken stretch of a PDB chain.
+
+Its source renumbered them from 1 and gave many another chain id, so only the entry in a template's id is the PDB's.
+"""
 
 import logging
 import zipfile
@@ -9,7 +12,7 @@ import numpy as np
 
 from discover_core.library.build import write_library
 from discover_core.library.index import cache_folder, locked
-from discover_core.library.store import STEPS_PER_ANGSTROM
+from discover_core.library.packing import STEPS_PER_ANGSTROM
 from discover_core.networks.bundle import Bundle, digest
 from discover_core.records import Chain
 
@@ -43,7 +46,17 @@ def read_archive(path: Path = ARCHIVE) -> Iterator[Chain]:
     for name, sequence, backbone in zip(names, sequences, backbones, strict=True):
         length = len(sequence)
         numbers, chi = np.arange(1, length + 1, dtype=np.int32), np.full((length, 4), np.nan, np.float32)
-        yield Chain(name, name.rpartition("_")[2], sequence, backbone, numbers, " " * length, chi)
+        yield Chain(
+            name,
+            name.rpartition("_")[2],
+            sequence,
+            backbone,
+            numbers,
+            " " * length,
+            chi,
+            author_numbering=False,
+            pdb_entry=name[:4],
+        )
 
 
 def starter_folder(bundle: Bundle, threads: int) -> Path:

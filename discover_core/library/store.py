@@ -1,23 +1,36 @@
 """A library's structures: everything but the index that the template network derives from them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from discover_core.alphabet import decode, encode
-from discover_core.arrays import Array
+from discover_core.alphabet import decode
+from discover_core.arrays import Array, Bytes, Ints
 from discover_core.errors import DiscoverError
-from discover_core.library.columns import MANIFEST, Columns
+from discover_core.library import format1
+from discover_core.library.columns import MANIFEST, Block, Columns
+from discover_core.library.lines import Lines, Places
+from discover_core.library.packing import (
+    COUPLING,
+    DETAILS,
+    FORMAT,
+    NO_CHI,
+    STEPS_PER_ANGSTROM,
+    as_line,
+    pack,
+    pack_details,
+    unpack_details,
+)
 from discover_core.records import Chain
+from discover_core.records.chain import Couplings
 
-FORMAT = 1
-STEPS_PER_ANGSTROM = 64
-"""Coordinates are 16-bit steps from the chain's centre."""
 SHORTEST_TEMPLATE, LONGEST_TEMPLATE = 5, 10_000
-_NO_CHI, _NOT_NESTED = 255, -2
+_BY_RESIDUE = {"letters.bin": 1, "backbone.bin": 24, "numbers.bin": 4, "insertion_codes.bin": 1, "chi.bin": 4}
+"""Bytes for each residue."""
 
 
 def refusal(chain: Chain) -> str:
@@ -30,105 +43,132 @@ def refusal(chain: Chain) -> str:
     return ""
 
 
-def pack(chain: Chain) -> dict[str, bytes]:
-    """A chain's bytes in each of the library's files."""
-    centre = np.rint((chain.backbone.min(axis=(0, 1)) + chain.backbone.max(axis=(0, 1))) / 2)
-    chi = np.where(np.isnan(chain.chi), _NO_CHI, np.rint(chain.chi / (2 * np.pi) * _NO_CHI) % _NO_CHI)
-    extras = {}
-    if chain.label or chain.predicted or chain.profile is not None:
-        profile = b"" if chain.profile is None else np.rint(255 * np.sqrt(chain.profile)).astype(np.uint8).tobytes()
-        line = f"{chain.name}\t{' '.join(chain.label.split())}\t{chain.predicted:d}\t{len(profile) // 20}\n"
-        nested = np.full(len(profile) // 20, _NOT_NESTED) if chain.nested is None else chain.nested
-        extras = {"extras.txt": line.encode(errors="replace"), "given_profiles.bin": profile}
-        extras["given_nesting.bin"] = nested.astype("<i2").tobytes()
-    return extras | {
-        "names.txt": f"{chain.name}\n".encode(errors="replace"),
-        "notes.txt": f"{chain.chain_id}\t{chain.description}\n".encode(errors="replace"),
-        "templates.bin": np.array(
-            [len(chain), chain.released.toordinal() if chain.released else 0, *centre], "<i4"
-        ).tobytes(),
-        "letters.bin": encode(chain.sequence).tobytes(),
-        "backbone.bin": np.rint((chain.backbone - centre) * STEPS_PER_ANGSTROM).astype("<i2").tobytes(),
-        "numbers.bin": chain.numbers.astype("<i4").tobytes(),
-        "insertion_codes.bin": chain.insertion_codes.encode("ascii"),
-        "chi.bin": chi.astype(np.uint8).tobytes(),
-    }
-
-
 class Structures:
-    """The chains of a library folder, memory-mapped."""
+    """The chains of a library folder, memory-mapped. Templates are known by their place, counting from 0.
+
+    Attributes:
+        names: Each template's id.
+        lengths: Each template's number of residues.
+        starts: Each template's first row in the arrays that go by residue.
+        released: Each template's release, in ordinal days, or 0 where it is not known.
+        letters: Every residue's code.
+    """
 
     def __init__(self, folder: Path) -> None:
         if not (folder / MANIFEST).is_file():
             raise DiscoverError(f"{folder} is not a library. Make one with: discover library build FOLDER -o LIBRARY")
         self.columns = columns = Columns(folder)
-        if columns.manifest.get("format") != FORMAT:
-            raise DiscoverError(
-                f"{folder} has library format {columns.manifest.get('format')}; upgrade DisCovER to read it"
-            )
-        self.names = columns.map("names.txt", "u1").tobytes().decode().split("\n")[:-1]
-        templates = columns.map("templates.bin", "<i4", 5)
-        self.lengths: Array = templates[:, 0].astype(np.int64)
-        self.starts: Array = np.cumsum(self.lengths) - self.lengths
-        self.released: Array = templates[:, 1]
-        """Ordinal days, 0 where unknown."""
-        self.letters = columns.map("letters.bin", "u1")
-        self._centres, self._backbone = templates[:, 2:], columns.map("backbone.bin", "<i2", 4, 3)
-        self._numbers, self._codes = columns.map("numbers.bin", "<i4"), columns.map("insertion_codes.bin", "u1")
-        self._chi, self._notes = columns.map("chi.bin", "u1", 4), columns.map("notes.txt", "u1")
-        self._profiles = columns.map("given_profiles.bin", "u1", 20)
-        self._nesting = columns.map("given_nesting.bin", "<i2")
+        self.format = columns.manifest.get("format")
+        if self.format not in (1, FORMAT):
+            raise DiscoverError(f"{folder} has library format {self.format}; upgrade DisCovER to read it")
+        self._details_file = columns.manifest.get("details", DETAILS)
+        # All are mapped now, so that they outlast a change to the library.
+        self._files: dict[str, Bytes] = {name: columns.map(name, "u1") for name in columns.manifest["bytes"]}
+        self._lacking = format1.lacking_files(columns) if self.format == 1 else {}
+        self._files |= {name: np.frombuffer(content, np.uint8) for name, content in self._lacking.items()}
+        self.names, self._notes, self._details, self.skipped = (
+            Lines(self._array(name, "u1")) for name in ("names.txt", "notes.txt", self._details_file, "skipped.txt")
+        )
+        templates = self._array("templates.bin", "<i4", 5)
+        self.lengths: Ints = templates[:, 0].astype(np.int64)
+        self.starts: Ints = np.cumsum(self.lengths) - self.lengths
+        self.released: Ints = templates[:, 1]
+        self.letters: Bytes = self._array("letters.bin", "u1")
+        self._centres = templates[:, 2:]
+
+    def _array(self, name: str, dtype: str | np.dtype[Any], *shape: int) -> Array:
+        return self._files.get(name, np.zeros(0, np.uint8)).view(dtype).reshape(-1, *shape)
 
     def __len__(self) -> int:
-        return len(self.names)
+        return len(self.lengths)
 
     @cached_property
-    def _note_ends(self) -> Array:
-        return np.concatenate([[-1], np.flatnonzero(self._notes == ord("\n"))])
+    def _given_starts(self) -> Ints:
+        """(templates + 1, 2): the first row of each among the given profiles, and among the couplings."""
+        return np.cumsum(np.pad(self._array("given.bin", "<i4", 2), ((1, 0), (0, 0))), axis=0)
 
     @cached_property
-    def _extras(self) -> dict[str, tuple[str, bool, slice]]:
-        """Of the templates that have any: the label, whether it is predicted, and its rows in the `given` files."""
-        extras, start = {}, 0
-        for line in self.columns.map("extras.txt", "u1").tobytes().decode().split("\n")[:-1]:
-            name, label, predicted, rows = line.split("\t")
-            extras[name] = label, predicted == "1", slice(start, start + int(rows))
-            start += int(rows)
-        return extras
+    def places(self) -> Mapping[str, int]:
+        """Each template's place, by id."""
+        return Places(self.names)
 
-    @cached_property
-    def places(self) -> dict[str, int]:
-        """Each template's index, by id."""
-        return {name: template for template, name in enumerate(self.names)}
+    def sequence(self, template: int) -> str:
+        """One template's sequence."""
+        return decode(self.letters[self.span(template)])
 
     def sequences(self) -> Iterator[str]:
         """Every template's, in order."""
-        return (decode(self.letters[self.span(template)]) for template in range(len(self)))
+        return map(self.sequence, range(len(self)))
 
     def span(self, template: int) -> slice:
         """A template's rows in the arrays that go by residue."""
         return slice(self.starts[template], self.starts[template] + self.lengths[template])
 
+    def details(self, template: int) -> dict[str, Any]:
+        """The fields of a template's Chain that describe it, which are quicker to read than the whole."""
+        chain_id, description = self._notes[template].split("\t", 1)
+        own = {"name": self.names[template], "chain_id": chain_id, "description": description}
+        return own | unpack_details(self._details[template])
+
     def chain(self, template: int) -> Chain:
         """One template, in its file's frame."""
         rows, day = self.span(template), int(self.released[template])
-        note = self._notes[self._note_ends[template] + 1 : self._note_ends[template + 1]]
-        chain_id, description = note.tobytes().decode().split("\t", 1)
-        chi = np.where(self._chi[rows] == _NO_CHI, np.nan, self._chi[rows].astype(np.float32) * (2 * np.pi / _NO_CHI))
-        label, predicted, given = self._extras.get(self.names[template], ("", False, slice(0)))
-        profile, nested = self._profiles[given], self._nesting[given].astype(int)
+        chi, backbone = self._array("chi.bin", "u1", 4)[rows], self._array("backbone.bin", "<i2", 4, 3)[rows]
+        angles = np.where(chi == NO_CHI, np.nan, chi.astype(np.float32) * (2 * np.pi / NO_CHI))
+        in_profiles, in_couplings = (slice(*ends) for ends in self._given_starts[template : template + 2].T)
+        profile = self._array("given_profiles.bin", "u1", 20)[in_profiles]
+        couplings = self._array("given_couplings.bin", COUPLING)[in_couplings]
         return Chain(
-            name=self.names[template],
-            chain_id=chain_id,
-            sequence=decode(self.letters[rows]),
-            backbone=(self._backbone[rows] / STEPS_PER_ANGSTROM + self._centres[template]).astype(np.float32),
-            numbers=self._numbers[rows].copy(),
-            insertion_codes=self._codes[rows].tobytes().decode(),
-            chi=(chi + np.pi) % (2 * np.pi) - np.pi,
+            sequence=self.sequence(template),
+            backbone=(backbone / STEPS_PER_ANGSTROM + self._centres[template]).astype(np.float32),
+            numbers=self._array("numbers.bin", "<i4")[rows].copy(),
+            insertion_codes=self._files["insertion_codes.bin"][rows].tobytes().decode(),
+            chi=(angles + np.pi) % (2 * np.pi) - np.pi,
             released=date.fromordinal(day) if day else None,
-            description=description,
-            label=label,
-            predicted=predicted,
             profile=(profile.astype(np.float32) / 255) ** 2 if len(profile) else None,
-            nested=nested if len(nested) and nested[0] != _NOT_NESTED else None,
+            couplings=Couplings(couplings["pair"].astype(int), couplings["strength"].copy())
+            if len(couplings)
+            else None,
+            **self.details(template),
         )
+
+    def block(self, first: int, last: int) -> Block:
+        """The templates from `first` up to `last`, without it, as they are stored."""
+        start, end = self.starts[first], self.starts[last - 1] + self.lengths[last - 1]
+        in_profiles, in_couplings = (slice(*ends) for ends in self._given_starts[[first, last]].T)
+        parts = {
+            "names.txt": self.names.raw(first, last),
+            "notes.txt": self._notes.raw(first, last),
+            DETAILS: self._details.raw(first, last),
+            "templates.bin": self._array("templates.bin", "u1", 20)[first:last],
+            **{name: self._array(name, "u1", size)[start:end] for name, size in _BY_RESIDUE.items()},
+            "given.bin": self._array("given.bin", "u1", 8)[first:last],
+            "given_profiles.bin": self._array("given_profiles.bin", "u1", 20)[in_profiles],
+            "given_couplings.bin": self._array("given_couplings.bin", "u1", COUPLING.itemsize)[in_couplings],
+        }
+        return last - first, {name: part.reshape(-1).data for name, part in parts.items()}
+
+    def _upgrade(self) -> None:
+        if self.format == 1:
+            self.columns.manifest.pop("skipped", None)
+            self.columns.append([(0, self._lacking)], format1.OUTDATED, format=FORMAT)
+
+    def extend(self, chains: Iterable[Chain], skipped: Sequence[str]) -> None:
+        """Add templates on disk. The caller holds the folder's lock, and opens the library again to see them."""
+        self._upgrade()
+        self.columns.append(blocks_of(chains, skipped, self._details_file))
+
+    def rewrite_details(self, details: Iterable[Mapping[str, Any]]) -> None:
+        """Replace every template's details on disk, on the terms of `extend`."""
+        self._upgrade()
+        name = f"details-{self.columns.manifest['fingerprint']}.jsonl"
+        blocks = ((0, {name: pack_details(fields)}) for fields in details)
+        self.columns.append(blocks, [self._details_file], details=name)
+
+
+def blocks_of(chains: Iterable[Chain], skipped: Sequence[str], details_file: str = DETAILS) -> Iterator[Block]:
+    """Chains as they are stored, and then why others were skipped. `skipped` may grow while the chains are made."""
+    for files in map(pack, chains):
+        files[details_file] = files.pop(DETAILS)
+        yield 1, files
+    yield 0, {"skipped.txt": b"".join(map(as_line, skipped))}

@@ -2,16 +2,16 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from discover_core.alphabet import LETTERS, UNKNOWN, blosum62, encode
-from discover_core.arrays import Array
+from discover_core.arrays import Bools, Bytes, Ints
+from discover_core.errors import DiscoverError
 from discover_core.formats.exclusions import read_exclusions
-from discover_core.formats.files import plain_stem, plain_suffix
-from discover_core.formats.structure import STRUCTURE_SUFFIXES
+from discover_core.formats.ids import match_ids, pdb_id, place_in_pdb
 from discover_core.library.store import Structures
 from discover_core.options import Options
 from discover_core.records import Query
@@ -23,7 +23,7 @@ _POINT = 4096
 """One BLOSUM62 point. The bits below it count identical pairs."""
 
 
-def identities(sequence: str, letters: Array, starts: Array, lengths: Array, threads: int = 1) -> Array:
+def identities(sequence: str, letters: Bytes, starts: Ints, lengths: Ints, threads: int = 1) -> Ints:
     """Identical pairs over the query's length, in each template's best global alignment.
 
     BLOSUM62, gaps of 11 and 1, free end gaps. Of equally good alignments, the most identical counts.
@@ -32,7 +32,7 @@ def identities(sequence: str, letters: Array, starts: Array, lengths: Array, thr
     table[:, :-1] = blosum62() * _POINT + np.diag(np.arange(len(LETTERS)) != UNKNOWN)
     rows = table[encode(sequence)]
 
-    def chunks(starts: Array, lengths: Array) -> Chunks:
+    def chunks(starts: Ints, lengths: Ints) -> Chunks:
         column = np.arange(lengths.max())[:, None]
         block = np.where(column < lengths, letters.take(starts + column, mode="clip"), len(LETTERS))
         for first, last in column_ranges(len(rows), *block.shape):
@@ -51,45 +51,56 @@ class Excluder:
         if options.exclude:
             self._resolve(Path(options.exclude), query_names)
 
-    def _loosely(self, names: set[str]) -> dict[str, list[int]]:
-        """The templates that each name means in any case, as a file name, or as all of an entry's chains."""
-        stems = {
-            name: (plain_stem(Path(name)) if plain_suffix(Path(name)) in STRUCTURE_SUFFIXES else name).casefold()
-            for name in names
-        }
-        found: dict[str, list[int]] = {stem: [] for stem in stems.values()}
-        for template, name in enumerate(map(str.casefold, self.library.names if names else [])):
-            for key in (name, name.rpartition("_")[0]):
-                if key in found:
-                    found[key].append(template)
-        return {name: found[stem] for name, stem in stems.items()}
+    def _templates(self, ids: Iterable[str]) -> dict[str, list[int]]:
+        """The templates that each id takes out. Where it may mean a template, it does."""
+        in_pdb = {text: pdb_id(text) for text in ids}
+        entries = {found.entry for found in in_pdb.values() if found and found.chain}
+        matches = match_ids([*in_pdb, *entries], self.library.names, parts=True)
+        templates = {text: matches[text] for text in in_pdb}
+        for text, found in in_pdb.items():
+            if not found or not found.chain or place_in_pdb(text) != found:
+                continue
+            entry = {place: self.library.details(place) for place in matches[found.entry]}
+            if found.chain.isdigit() and any(one["entity"] == found.chain for one in entry.values()):
+                templates[text] = [
+                    at
+                    for at, one in entry.items()
+                    if one["entity"] in ("", found.chain) or one["chain_id"] == found.chain
+                ]
+            # Where a template's chain id is not the author's, only its entry is certain.
+            templates[text] = templates[text] + [at for at, one in entry.items() if not one["author_numbering"]]
+        return templates
 
     def _resolve(self, path: Path, query_names: Sequence[str]) -> None:
-        exact, queries = self.library.places, {name.casefold() for name in query_names}
-        entries, unknown, strangers = read_exclusions(path, exact, set(query_names)), [], []
-        loose = self._loosely({name for _, name in entries if name not in exact})
-        for query, name in entries:
-            found = [exact[name]] if name in exact else loose[name]
-            self.listed[query.casefold()] += found
-            unknown += [] if found else [name]
-            strangers += [query] if query and query.casefold() not in queries else []
+        entries = read_exclusions(path, self._templates, query_names)
+        if entries and not any(entry.templates for entry in entries):
+            raise DiscoverError(
+                f"{path}: none of its {len(entries):,} ids, such as {entries[0].template!r}, matches a template, so "
+                f"nothing would be excluded. The library's ids look like {self.library.names[0]!r}."
+            )
+        for entry in entries:
+            for query in entry.queries if entry.query else [""]:
+                self.listed[query] += entry.templates
         for names, problem in (
-            (unknown, "a template that the library lacks"),
-            (strangers, "a query that is not in this run"),
+            ([entry.template for entry in entries if not entry.templates], "a template that the library lacks"),
+            (
+                [entry.query for entry in entries if entry.query and not entry.queries],
+                "a query that is not in this run",
+            ),
         ):
             if names:
                 log.warning("%s: %d entries name %s, such as %r", path, len(names), problem, names[0])
 
     def listed_for(self, query: Query) -> list[int]:
         """The templates that the list takes from this query."""
-        return sorted({*self.listed.get("", []), *self.listed.get(query.name.casefold(), [])})
+        return sorted({*self.listed.get("", []), *self.listed.get(query.name, [])})
 
-    def allowed(self, query: Query, threads: int = 1) -> Array:
+    def allowed(self, query: Query, threads: int = 1) -> Ints:
         """The indices of the templates that remain. The counts go to the log."""
         library, options = self.library, self.options
         keep, counts = np.ones(len(library), dtype=bool), []
 
-        def drop(reason: str, templates: Array | list[int]) -> None:
+        def drop(reason: str, templates: Bools | Ints | list[int]) -> None:
             counts.append(f"{np.count_nonzero(keep[templates]):,} {reason}")
             keep[templates] = False
 

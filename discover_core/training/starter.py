@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Ints
 from discover_core.geometry import unit
 from discover_core.library.index import Library
 from discover_core.library.starter import ARCHIVE, write_archive
@@ -14,7 +14,7 @@ from discover_core.networks.bundle import Bundle
 SIZE, SHORTEST, LONGEST = 3000, 40, 500
 
 
-def choose(library: Library, size: int) -> Array:
+def choose(library: Library, size: int) -> Ints:
     """Chains that between them resemble the most others, by the mean of their template vectors.
 
     Greedy facility location: each pick most raises the summed likeness of every chain to its nearest pick.

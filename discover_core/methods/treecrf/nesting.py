@@ -4,21 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discover_core.arrays import Array
-from discover_core.kernels.pairs import contacts
+from discover_core.alphabet import encode
+from discover_core.arrays import Floats, Ints
+from discover_core.contacts import CONTACT as CONTACT
+from discover_core.contacts import contacts_of as contacts_of
 from discover_core.records import Chain
 
-CONTACT, SEPARATION = 8.0, 6
+
+def nested_partners(chain: Chain, potential: Floats) -> Ints:
+    """(L,): each residue's partner among the template's nested contacts, or -1.
+
+    Contacts are weighed by their couplings if the template came with an alignment, and otherwise by `potential`,
+    which has a value for each pair of letters.
+    """
+    if chain.couplings is not None:
+        return best_nesting(len(chain), *chain.couplings)
+    pairs, letters = contacts_of(chain), encode(chain.sequence)
+    return best_nesting(len(chain), pairs, potential[letters[pairs[:, 0]], letters[pairs[:, 1]]])
 
 
-def contacts_of(chain: Chain) -> Array:
-    """(n, 2): the residues whose CB atoms touch, each pair once and in order."""
-    near = contacts(chain.backbone, CONTACT, SEPARATION)
-    pairs = np.column_stack([near.owners(), near.partners])
-    return pairs[pairs[:, 0] < pairs[:, 1]]
-
-
-def best_nesting(length: int, pairs: Array, potentials: Array) -> Array:
+def best_nesting(length: int, pairs: Ints, potentials: Floats) -> Ints:
     """(length,): each residue's partner or -1, in the set of largest potential where no pairs cross or share a residue.
 
     best[i, j] is the optimum of the residues from i up to j, without j.
@@ -51,7 +56,7 @@ class Node(NamedTuple):
     last: int
 
 
-def parse(partners: Array) -> list[Node]:
+def parse(partners: Ints) -> list[Node]:
     """The tree's nodes, each before its children. A single residue makes none."""
     nodes, waiting = [], [(0, len(partners) - 1)]
     while waiting:
@@ -69,7 +74,7 @@ def _children(node: Node, mate: int) -> list[tuple[int, int]]:
     return [(first, mate), (mate + 1, last)] if kind == "B" else [(first + (kind != "R"), last - (kind != "L"))]
 
 
-def products_of(partners: Array) -> tuple[Array, Array]:
+def products_of(partners: Ints) -> tuple[Ints, Ints]:
     """The tree as the `products` of `kernels.tree`, and the (n, 2) pairs in the order of their terms.
 
     Step j enters position j, so a stretch's matrix is made of the steps after its first position.

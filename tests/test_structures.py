@@ -185,6 +185,12 @@ def test_chains_that_share_an_id_stay_apart(read, chains, same, chain_id, betwee
     np.testing.assert_allclose(found[1].backbone, second.backbone + 40, atol=0.002)
 
 
+def test_serials_from_zero_split_no_residue(read, chains):
+    lines = "".join(atom_lines(chains[0])).splitlines(keepends=True)
+    (chain,) = read(f"ATOM  {serial:5}{line[11:]}" for serial, line in enumerate(lines)).chains
+    np.testing.assert_allclose(chain.backbone, chains[0].backbone, atol=0.001)
+
+
 def test_a_ter_record_at_a_gap_ends_no_chain(read, chains):
     lines = atom_lines(chains[0])
     (chain,) = read(lines[:20], "TER\n", lines[25:]).chains

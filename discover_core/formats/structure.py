@@ -62,7 +62,7 @@ def _parse_pdb(data: bytes) -> tuple[gemmi.Structure, header.Header, int]:
     first, rest = (data[: end.start() + 1], data[end.start() :]) if end else (data, b"")
     if _LONG_NAME.search(b"\n" + first) and not _LONG_CHAIN_ID.search(first):  # Either may fill column 21.
         first = _LONG_NAME.sub(_three_letters, b"\n" + first)
-    first = first.replace(b"\nATOM      1 ", b"\nTER\nATOM      1 ")  # Where files were joined, serials start again.
+    first = first.replace(b"\nATOM      1  N ", b"\nTER\nATOM      1  N ")  # Where files were joined.
     # Columns past 76 hold line numbers in old entries.
     width = 76 if re.search(rb"\nATOM.{72}.?.?\d\d", first) else 80
     structure = gemmi.read_pdb_string(first, max_line_length=width, split_chain_on_ter=True)

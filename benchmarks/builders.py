@@ -13,22 +13,23 @@ from discover_core.formats.fasta import format_alignment
 from discover_core.formats.files import write_text
 from discover_core.formats.model import format_atoms
 from discover_core.formats.structure import read_chain
+from discover_core.modelling.builder import build
+from discover_core.modelling.restraints import from_templates
 from discover_core.networks.hardware import serial_libraries
+from discover_core.ranking.selection import weighted_templates
 
 
 def beside_promod3(bench: Bench, python: str, every: int) -> None:
     """Both times include writing the model, and neither includes start-up."""
-    threader, folders, natives, ours = bench.variant(protocol="template"), [], [], []
+    folders, natives, ours = [], [], []
     for name, subset in bench.queries[::every]:
         native, folder = bench.native(name), bench.work / "builders" / f"{name}-{subset}"
-        features = bench.features(native.sequence)
-        best = bench.search(features, bench.allowed(name, EXCLUDED_FROM[subset]))[0]
+        best = bench.search(native.sequence, bench.allowed(name, EXCLUDED_FROM[subset]))[0]
+        restraints = from_templates(native.sequence, weighted_templates([best], 1), None)
         write_text(folder / "alignment.fasta", format_alignment("query", "template", best.alignment))
         write_text(folder / "template.pdb", format_atoms(best.template.sequence, best.template.backbone))
         for _ in range(1 if ours else 2):  # The first call loads the compiled kernels.
-            seconds = timed(
-                lambda f=features, b=best, to=folder: write_text(to / "builtin.pdb", format_pdb(threader.build(f, [b])))
-            )[1]
+            seconds = timed(lambda r=restraints, to=folder: write_text(to / "builtin.pdb", format_pdb(build(r))))[1]
         ours.append(seconds)
         folders.append(folder)
         natives.append(native)

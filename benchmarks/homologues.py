@@ -44,7 +44,7 @@ def homologues(bench: Bench, out: Path) -> None:
         rows.append(
             (
                 relatives.get(first, 0),
-                threading_tm(bench.threader.align(bench.features(sequence), nearest).alignment, nearest, native),
+                threading_tm(bench.align(sequence, nearest).alignment, nearest, native),
                 threading_tm(Alignment.from_rows(*BLOSUM62.align(sequence, nearest.sequence)[0]), nearest, native),
                 threading_tm(Alignment.from_rows(hit["query_row"], hit["template_row"]), library.chain(first), native),
                 compare(read_chain(out / row["folder"] / "model.pdb"), native).tm_score,

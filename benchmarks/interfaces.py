@@ -38,7 +38,7 @@ class Job:
     def command(self, *options: object) -> float:
         """`discover thread`, with a model. Other options replace the result of an earlier call."""
         places = ["-o", self.folder / "out", "--library", self.library, "--exclude", self.excluded]
-        return run("discover_core", "thread", self.query, *places, *self.resources, *options)
+        return run("discover_core", "thread", self.query, *places, *self.resources, "--overwrite", *options)
 
     def pipeline(self, parts: int) -> float:
         """The same through Snakemake, with its scores, tables and figures. It must give the command's hits."""
@@ -81,7 +81,7 @@ if __name__ == "__main__":
             with tempfile.TemporaryDirectory() as name:
                 job = Job(real, size, queries(real, length, 1)[0], Path(name))
                 if length == arguments.lengths[0]:
-                    job.command("--no-model")  # This brings the library into the system's cache.
+                    job.command("--no-model", "--top=1")  # This brings the library into the system's cache.
                 figures = {"command": job.command(), "pipeline": job.pipeline(1)}
                 if length == 150:
                     figures |= {"pipeline in 4 parts": job.pipeline(4)} | other_features(job)

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 from copies import copies, hhsearch_copies, own_copies, queries
-from shared import Bench, parser, show, status_megabytes, timed
+from shared import Bench, parser, scan, show, status_megabytes, timed
 
 from discover_core import Options, thread
 from discover_core.networks.hardware import serial_libraries
@@ -29,10 +28,9 @@ def with_memory(work: Callable[[], object]) -> tuple[float, float]:
     return seconds, max(sizes)
 
 
-def in_a_batch(bench: Bench, sequences: dict[str, str], options: Options) -> tuple[float, float]:
+def in_a_batch(sequences: dict[str, str], options: Options) -> tuple[float, float]:
     """Seconds for each query, and private memory. The language model is loaded already, as late in a large batch."""
-    with mock.patch("discover_core.threader.QueryPredictor", return_value=bench.threader.predict):
-        results = thread(sequences, options)
+    results = thread(sequences, options)
     found: list[bool] = []
     seconds, memory = with_memory(lambda: found.extend(bool(result.hits) for result in results))
     assert all(found)
@@ -41,16 +39,15 @@ def in_a_batch(bench: Bench, sequences: dict[str, str], options: Options) -> tup
 
 def warm_up(bench: Bench, count: int) -> None:
     """Load the compiled kernels, and bring the library into the system's cache."""
-    in_a_batch(bench, {"warm": queries(bench, 60, 1)[0].sequence}, replace(bench.options, library=copies(bench, count)))
+    in_a_batch({"warm": queries(bench, 60, 1)[0].sequence}, replace(bench.options, library=copies(bench, count)))
 
 
 def stage_1(bench: Bench, library: Path, sequence: str, **settings: object) -> float:
     """The seconds for all of a query's windows, from their features."""
-    threader = bench.variant(library=library, settings=settings)
-    everything = np.arange(len(threader.library))
-    scans = [partial(threader.shortlist, features, everything) for features in bench.window_features(sequence)]
+    run, prediction = bench.variant(library=library, settings=settings), bench.predict(sequence)
+    everything = np.arange(len(run.library))
     repeats = 3 if len(sequence) * len(everything) < 5e7 else 1
-    return np.median([sum(timed(scan)[1] for scan in scans) for _ in range(repeats)])
+    return np.median([timed(partial(scan, run, prediction, everything))[1] for _ in range(repeats)])
 
 
 def at_scale(bench: Bench, count: int, length: int, most_cells: float) -> None:
@@ -58,8 +55,8 @@ def at_scale(bench: Bench, count: int, length: int, most_cells: float) -> None:
     library, chains = copies(bench, count), queries(bench, length, int(np.clip(2000 // length, 1, 8)))
     options = replace(bench.options, library=library, exclude=own_copies(bench, chains, count), threads=1)
     sequences, seconds = {chain.name: chain.sequence for chain in chains}, {}
-    seconds["aligned"], memory = in_a_batch(bench, sequences, replace(options, model=False))
-    seconds["modelled"], with_model = in_a_batch(bench, sequences, options)
+    seconds["aligned"], memory = in_a_batch(sequences, replace(options, model=False))
+    seconds["modelled"], with_model = in_a_batch(sequences, options)
     seconds["stage_1"] = stage_1(bench, library, chains[0].sequence)
     if length * count * bench.library.lengths.mean() <= most_cells:
         seconds["exhaustive"] = stage_1(bench, library, chains[0].sequence, prefilter="off")
@@ -73,11 +70,11 @@ def two_cores(bench: Bench, count: int) -> None:
     warm_up(bench, count)
     library, chains = copies(bench, count), queries(bench, 150, 24)
     options = replace(bench.options, library=library, exclude=own_copies(bench, chains, count))
-    sequences, features = {one.name: one.sequence for one in chains}, bench.features(chains[0].sequence)
+    sequences, prediction = {one.name: one.sequence for one in chains}, bench.predict(chains[0].sequence)
     exhaustive = bench.variant(library=library, settings={"prefilter": "off"})
     for name, work in {
-        "batch": lambda threads: in_a_batch(bench, sequences, replace(options, threads=threads))[0],
-        "exhaustive": lambda threads: timed(lambda: exhaustive.shortlist(features, np.arange(count), threads))[1],
+        "batch": lambda threads: in_a_batch(sequences, replace(options, threads=threads))[0],
+        "exhaustive": lambda threads: timed(lambda: scan(exhaustive, prediction, np.arange(count), threads))[1],
     }.items():
         one, two = np.mean([[work(1), work(2)] for _ in range(2)], axis=0)
         show("two cores", work=name, one=one, two=two, ratio=one / two)
@@ -92,7 +89,7 @@ if __name__ == "__main__":
     arguments = command.parse_args()
     with serial_libraries():
         real = Bench(arguments, "chains")
-        real.threader.predict("MKVLA")
+        real.predict("MKVLA")
         show("the language model", private_mb=status_megabytes("RssAnon"))
         for size in arguments.templates:
             warm_up(real, size)

@@ -6,23 +6,24 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import lru_cache
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from discover_core import Chain, Hit, Options, build_library
-from discover_core.arrays import Array
+from discover_core import Chain, Hit, Options, Query, build_library, stages
+from discover_core.arrays import Ints
 from discover_core.benchmark import hhsuite
 from discover_core.benchmark.baselines import make_database
 from discover_core.features.query import QueryFeatures
 from discover_core.formats.labels import read_labels, shared_levels
 from discover_core.formats.structure import read_chain
 from discover_core.formats.tables import read_table
-from discover_core.networks.bundle import digest
-from discover_core.ranking.domains import windows
-from discover_core.threader import Threader
+from discover_core.records.inputs import Inputs
+from discover_core.records.stages import Candidates, Prediction
+from discover_core.run import Run
 
 T = TypeVar("T")
 
@@ -35,9 +36,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(description=description)
     result.add_argument("data", type=Path, help="the folder with scope40/, chains/, targets/ and homstrad/")
     result.add_argument("--labels", type=Path, required=True, help="scope40.tsv, with scope40_queries.tsv beside it")
-    result.add_argument(
-        "--work", type=Path, default=Path("results/benchmarks"), help="libraries and features are kept here"
-    )
+    result.add_argument("--work", type=Path, default=Path("results/benchmarks"), help="libraries are kept here")
     result.add_argument("--language-model", default="650M")
     result.add_argument("--threads", type=int, default=Options().threads)
     return result
@@ -74,8 +73,13 @@ def show(name: str, **figures: Any) -> None:
     )
 
 
+def scan(run: Run, prediction: Prediction, allowed: Ints, threads: int = 1) -> Candidates:
+    """Stage 1 for one query."""
+    return stages.scan([prediction], [allowed], run.library, run.method.scan, threads)[0]
+
+
 class Bench:
-    """A library of the data folder, the test queries, and cached features."""
+    """A library of the data folder, the test queries."""
 
     def __init__(self, arguments: argparse.Namespace, templates: str = "scope40", **options: Any) -> None:
         self.data, self.work, folder = arguments.data, arguments.work, arguments.work / templates
@@ -85,38 +89,40 @@ class Bench:
         self.profiles = self.data / templates / "features"
         if not folder.exists():
             build_library([self.data / templates / "pdb"], folder, self.options)
-        self.threader = Threader(self.options)
-        self.library, self.labels = self.threader.library, read_labels(arguments.labels)
+        self.run = self.variant()
+        self.library, self.labels = self.run.library, read_labels(arguments.labels)
         rows = read_table(arguments.labels.with_name("scope40_queries.tsv"), ["id", "split", "set"])
         self.queries = [(row["id"], row["set"]) for row in rows if row["split"] == "test"]
-        self._weights = self.options.bundle.fingerprint("residue", "pair").encode()
+        self.predict = lru_cache(8)(self._predict)
 
-    def variant(self, **options: Any) -> Threader:
-        """A threader with other options."""
-        return Threader(replace(self.options, **options))
+    def variant(self, **options: Any) -> Run:
+        """The stages under other options."""
+        return Run([], replace(self.options, **options))
 
     def native(self, name: str) -> Chain:
         """A SCOPe domain."""
         return read_chain(self.data / "scope40" / "pdb" / f"{name}.pdb")
 
+    def _predict(self, sequence: str) -> Prediction:
+        return stages.predict(Query("query", sequence), Inputs(), self.options.bundle, 0)
+
     def features(self, sequence: str) -> QueryFeatures:
-        """Predicted from the sequence alone, once."""
-        path = self.work / "features" / f"{digest(self._weights, sequence.encode())}.npz"
-        if not path.exists():
-            self.threader.predict(sequence).save(path)
-        return QueryFeatures.load(path)
+        """Of a sequence that is one window."""
+        (window,) = self.predict(sequence).windows
+        return window.features
 
-    def window_features(self, sequence: str) -> list[QueryFeatures]:
-        """Of each stretch that is threaded by itself."""
-        return [self.features(sequence[first:last]) for first, last in windows(len(sequence))]
-
-    def shared_levels(self, query: str, templates: Iterable[str]) -> Array:
+    def shared_levels(self, query: str, templates: Iterable[str]) -> Ints:
         """The level that each template shares with the query, or SELF."""
         return shared_levels(self.labels, query, templates)
 
-    def search(self, features: QueryFeatures, allowed: Array) -> list[Hit]:
-        """Both stages."""
-        return self.threader.search(features, self.threader.shortlist(features, allowed), allowed)
+    def search(self, sequence: str, allowed: Ints) -> tuple[Hit, ...]:
+        """The reported hits among these templates."""
+        prediction = self.predict(sequence)
+        return self.run.search(prediction, scan(self.run, prediction, allowed), allowed).hits
+
+    def align(self, sequence: str, template: Chain) -> Hit:
+        """As `discover align`."""
+        return self.run.align(self.predict(sequence), template)
 
     def nearest(self, length: int, count: int) -> list[int]:
         """The templates closest to this length."""
@@ -127,8 +133,8 @@ class Bench:
 
         A chain whose sequence was cut gets our predicted profile. A database of `size` may end before the chain.
         """
-        whole, predicted = len(query.sequence) == len(query.backbone), self.window_features(query.sequence)
-        model = hhsuite.Models(self.profiles if whole else None).of_query(query.name, query.sequence, predicted)
+        whole, predicted = len(query.sequence) == len(query.backbone), self.predict(query.sequence).windows
+        model = hhsuite.HmmWriter(self.profiles if whole else None).of_query(query.name, query.sequence, predicted)
         order, seconds = timed(lambda: hhsuite.search(model, database, "-cpu 1"))
         place = self.library.places[query.name]
         assert order, "HHsearch found nothing"
@@ -142,6 +148,6 @@ class Bench:
             make_database("hhsearch", self.library.columns.folder, self.options.bundle, self.profiles, folder)
         return folder
 
-    def allowed(self, query: str, excluded_from: int) -> Array:
+    def allowed(self, query: str, excluded_from: int) -> Ints:
         """The templates that are further from the query than this level."""
         return np.flatnonzero(self.shared_levels(query, self.library.names) < excluded_from)

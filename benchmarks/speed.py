@@ -7,15 +7,14 @@ from pathlib import Path
 
 import numba
 import numpy as np
-from shared import Bench, in_new_process, parser, show, timed
+from shared import Bench, in_new_process, parser, scan, show, timed
 
-from discover_core import Chain, Options, build_library
+from discover_core import Chain, Options, build_library, stages
 from discover_core.features.query import QueryFeatures
 from discover_core.features.template import TemplateFeatures
+from discover_core.methods.paper import DoubleDynamicAlign
 from discover_core.methods.paper.equation6 import Equation6
-from discover_core.modelling.builder import sketch
 from discover_core.networks.hardware import serial_libraries
-from discover_core.settings import METHODS
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import naive
@@ -27,9 +26,9 @@ def stage1(bench: Bench) -> None:
     bench.hhsearch(bench.library.chain(0), database)  # This brings its files into the system's cache.
     for length in (60, 150, 400):
         query = bench.library.chain(bench.nearest(length, 1)[0])
-        features, peer = bench.features(query.sequence), bench.hhsearch(query, database)
+        prediction, peer = bench.predict(query.sequence), bench.hhsearch(query, database)
         for method in ("discover", "paper"):
-            shortlist = partial(bench.variant(method=method).shortlist, features, everything)
+            shortlist = partial(scan, bench.variant(method=method), prediction, everything)
             ours = np.median([timed(shortlist)[1] for _ in range(3)])
             per_cell = 1e9 * ours / len(query) / bench.library.lengths.sum()
             show(
@@ -44,7 +43,7 @@ def stage1(bench: Bench) -> None:
 
 
 def _full_grid(features: QueryFeatures, chain: Chain, template: TemplateFeatures) -> None:
-    Equation6(features, METHODS["paper"]).align(chain, template)
+    Equation6(features, DoubleDynamicAlign()).align(chain, template)
 
 
 def stage2(bench: Bench) -> None:
@@ -54,7 +53,7 @@ def stage2(bench: Bench) -> None:
     library, (query, *others) = bench.library, bench.nearest(150, 21)
     features = bench.features(library.chain(query).sequence)
     templates = [(library.chain(at), library.features_of(at)) for at in others]
-    aligner, inputs = Equation6(features, METHODS["paper"]), naive.double_dp_inputs(features, *templates[0])
+    aligner, inputs = Equation6(features, DoubleDynamicAlign()), naive.double_dp_inputs(features, *templates[0])
     aligner.align(*templates[0])
     naive.double_dp(*inputs, 1)
     (direct_score, _), direct = timed(lambda: naive.double_dp(*inputs, 20))
@@ -66,12 +65,13 @@ def stage2(bench: Bench) -> None:
         seconds=ours,
         direct=direct,
         ratio=direct / ours,
-        score=runs[0][0][0],
+        score=runs[0][0].score,
         direct_score=direct_score,
     )
 
-    best, folded = bench.threader.shortlist(features, np.array(others)), sketch(features)
-    seconds = min(timed(lambda: bench.threader.rank(features, folded, best))[1] for _ in range(3))
+    prediction, context = bench.predict(features.sequence), (library, bench.run.method, bench.run.bundle)
+    best = [scan(bench.run, prediction, np.array(others))]
+    seconds = min(timed(lambda: stages.align(prediction, best, *context))[1] for _ in range(3))
     show(
         "stage 2, 150 x 150, with the query's set-up over 20 templates",
         method="discover",

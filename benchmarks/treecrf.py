@@ -6,18 +6,18 @@ import numpy as np
 from shared import Bench, in_new_process, parser, show, timed
 
 from discover_core import Chain
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 from discover_core.features.query import QueryFeatures
 from discover_core.features.template import TemplateFeatures
 from discover_core.formats.labels import FAMILY, FOLD
+from discover_core.methods.treecrf import WIDEST_BAND, TreeAlign
 from discover_core.methods.treecrf.crf import TreeCrf
 from discover_core.networks.hardware import serial_libraries
-from discover_core.settings import WIDEST_BAND, make_settings
 
 
-def _infer(features: QueryFeatures, weights: dict[str, Array], chain: Chain, template: TemplateFeatures) -> None:
+def _infer(features: QueryFeatures, weights: dict[str, Floats], chain: Chain, template: TemplateFeatures) -> None:
     """The features, the band, Inside, Outside and Tree-Viterbi."""
-    TreeCrf(features, make_settings("treecrf", {"decoding": "viterbi"}), weights).align(chain, template)
+    TreeCrf(features, TreeAlign(decoding="viterbi"), weights).align(chain, template)
 
 
 def banding(bench: Bench, count: int) -> None:
@@ -31,7 +31,7 @@ def banding(bench: Bench, count: int) -> None:
             at, features = random.choice(relatives), bench.features(bench.native(name).sequence)
             scores = []
             for changes in ({}, {"band": WIDEST_BAND}):
-                crf = TreeCrf(features, make_settings("treecrf", changes | {"decoding": "viterbi"}), weights)
+                crf = TreeCrf(features, TreeAlign(decoding="viterbi", **changes), weights)
                 lattices = crf.lattices(library.chain(at), library.features_of(at))
                 (score, _), seconds = timed(partial(crf.viterbi, lattices))
                 scores.append(score)

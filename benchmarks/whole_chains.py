@@ -29,20 +29,19 @@ def compare_forms(bench: Bench, parents: dict[str, str]) -> None:
     rows: dict[str, list[tuple[float, ...]]] = {"domain in a long template": [], "domain in a long query": []}
     for name in [name for name, subset in bench.queries if subset == "hard"]:
         native, allowed = bench.native(name), bench.allowed(name, EXCLUDED_FROM["hard"])
-        features = bench.features(native.sequence)
         relatives = allowed[bench.shared_levels(name, bench.library.names)[allowed] >= FOLD]
-        best = bench.search(features, relatives[:20])[0]
+        best = bench.search(native.sequence, relatives[:20])[0]
         if long := parent(best.template):
             rows["domain in a long template"].append(
-                (*outcome(best, native), *outcome(bench.threader.align(features, long), native), np.nan)
+                (*outcome(best, native), *outcome(bench.align(native.sequence, long), native), np.nan)
             )
         if long := parent(native):
-            whole, offset = bench.features(long.sequence), long.sequence.index(native.sequence)
+            whole, offset = long.sequence, long.sequence.index(native.sequence)
             found = (
                 bench.shared_levels(name, [hit.template.name for hit in bench.search(whole, allowed)[:20]]) >= FOLD
             ).any()
             rows["domain in a long query"].append(
-                (*outcome(best, native), *outcome(bench.threader.align(whole, best.template), native, offset), found)
+                (*outcome(best, native), *outcome(bench.align(whole, best.template), native, offset), found)
             )
     for case, values in rows.items():
         keys = ("cut_tm", "cut_probability", "whole_tm", "whole_probability", "fold_in_top_20")

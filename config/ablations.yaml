@@ -5,7 +5,7 @@ variants:
   discover_no_distance: { ablation_of: discover, settings: { distance: off } }
   discover_no_geometry:
     ablation_of: discover
-    settings: { distance: off, orientation: off, superposition: off, ranking: z }
+    settings: { distance: off, orientation: off, superposition: off, domains: off, ranking: z }
   # Its default has no neighbourhood term, so here the fifth ablation adds one.
   discover_no_geometry_with_neighbourhood:
     ablation_of: discover_no_geometry

@@ -1,96 +1,353 @@
-$schema: "https://json-schema.org/draft/2020-12/schema"
-description: The pipeline's config. Paths are relative to the working directory.
-type: object
-additionalProperties: false
-required: [results, language_model]
-properties:
-  results: { type: string, description: The folder that everything is written to. }
-  language_model: { type: string, description: "650M, 35M, a Hugging Face name or a folder." }
-  weights: { type: string, description: A folder of retrained weights. By default the shipped ones. }
-  shards: { type: integer, minimum: 1, description: The jobs of each stage. By default two for every 120 targets. }
-  threads: { type: integer, minimum: 1, description: Of each job. By default the cores over the shards. }
-
-  targets: { type: string, description: "The target sheet: see targets.schema.yaml. By default the bundled one." }
-  sequences: { type: string, description: A FASTA file for the targets whose rows have no sequence. }
-  natives: { type: string, description: A folder of structures named after the targets whose rows name none. }
-  inputs: { type: string, description: "A folder of alignments, other files or query folders, named after the targets." }
-  downloads: { type: string, description: Where natives from the PDB are kept. By default under the results. }
-  scope:
+# Made by: python -m discover_core.benchmark.config > config/schema.yaml
+$defs:
+  Exclude:
+    additionalProperties: false
+    description: The templates that no variant may use.
+    properties:
+      list:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: As for `discover thread --exclude`.
+      max_identity: {default: 0.3, description: 1 leaves out none., maximum: 1, minimum: 0, type: number}
+      blast_evalue:
+        anyOf:
+        - {exclusiveMinimum: 0, type: number}
+        - {type: 'null'}
+        default: null
+      before:
+        anyOf:
+        - {format: date, type: string}
+        - {type: 'null'}
+        default: null
+        description: A date such as 2018-12-08, quoted or not.
+      keep_undated: {default: false, type: boolean}
+    title: Exclude
+    type: object
+  Scope:
+    additionalProperties: false
     description: In place of a target sheet, take the targets from a labelled library of domains.
-    type: object
-    additionalProperties: false
-    required: [labels]
     properties:
-      labels: { type: string, description: "A table with the columns id, sccs and perhaps split." }
-      queries: { type: [string, "null"], description: "A table of id and set. By default every domain with relatives." }
-      split: { type: [string, "null"], description: Take the queries of this split alone. }
+      labels: {description: 'A table with the columns id, sccs and perhaps split.', type: string}
+      queries:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: A table of id and set. By default every domain with relatives.
+      split:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: Take the queries of this split alone.
       sets:
-        type: array
+        default: [hard, very_hard, sensitivity]
+        items:
+          enum: [hard, very_hard, sensitivity, fold_absent, decoys, pairs]
+          type: string
         minItems: 1
-        items: { enum: [hard, very_hard, sensitivity, fold_absent, decoys, pairs] }
-      pairs: { type: integer, minimum: 1, description: How many pairs of remote relatives to align. By default 300. }
-
-  templates:
-    description: Structure files, and folders and archives of them. By default the starter library.
-    type: array
-    minItems: 1
-    items: { type: string }
-  library: { type: string, description: A library that is built already. It goes before templates. }
-  library_parts: { type: integer, minimum: 1, description: "Split stage 1 into so many jobs, by template." }
-  profiles: { type: [string, "null"], description: "A folder of real profiles for HHsearch, named after the proteins." }
-  index_profiles: { type: boolean, description: Whether our library takes the templates' profiles from there too. }
-  exclude:
+        type: array
+      pairs: {default: 300, description: How many pairs of remote relatives to align., minimum: 1, type: integer}
+    required: [labels]
+    title: Scope
     type: object
+  Steps:
     additionalProperties: false
+    description: 'How long each network is trained: optimiser steps, queries for the judge, and pairs for TreeCRF.'
     properties:
-      list: { type: string, description: "As for discover thread --exclude." }
-      max_identity: { type: number, minimum: 0, maximum: 1 }
-      blast_evalue: { type: [number, "null"], exclusiveMinimum: 0 }
-      before: { description: "A date such as 2018-12-08, quoted or not." }
-      keep_undated: { type: boolean }
-
-  variants:
-    description: What to compare, by name. By default discover and paper.
+      vectors: {minimum: 1, type: integer}
+      pairs: {minimum: 1, type: integer}
+      judge: {minimum: 1, type: integer}
+      treecrf: {default: 300, minimum: 1, type: integer}
+    required: [vectors, pairs, judge]
+    title: Steps
     type: object
-    minProperties: 1
-    propertyNames: { pattern: "^[A-Za-z0-9][A-Za-z0-9_-]*$" }
-    additionalProperties: &variant
-      type: object
-      additionalProperties: false
-      properties:
-        method: { type: string }
-        settings: { type: object }
-        builder: { enum: [builtin, modeller] }
-        protocol: { enum: [predicted, template] }
-        max_templates: { type: integer, minimum: 1 }
-        seed: { type: integer, minimum: 0 }
-        baseline: { enum: [hhsearch, mmseqs, oracle] }
-        alignments: { type: string, description: A folder of another method's two-row aligned FASTA files. }
-        models: { type: string, description: A folder of another method's models. }
-        subsets: { type: array, items: { type: string }, description: Run on these subsets alone. }
-        ablation_of: { type: string, description: The variant that this one changes and is compared with. }
-  defaults: *variant
-  only: { type: array, minItems: 1, items: { type: string }, description: Run these variants alone. }
-  reference: { type: string, description: The variant that the methods are tested against. By default the first. }
-
-  training:
+  Training:
+    additionalProperties: false
     description: For the `weights` target, and for refitting TreeCRF.
-    type: object
-    additionalProperties: false
-    required: [data, labels]
     properties:
-      data: { type: string, description: "A folder with pdb/ and features/." }
-      labels: { type: string, description: "A table with the columns id, sccs and split." }
-      refit_treecrf: { type: boolean, description: Fit TreeCRF in this run in place of using its shipped weights. }
+      data: {description: A folder with pdb/ and features/., type: string}
+      labels: {description: 'A table with the columns id, sccs and split.', type: string}
+      refit_treecrf: {default: false, description: Fit TreeCRF in this run in place of using its shipped weights., type: boolean}
       steps:
-        description: By language model size. 650M trains the template network, which the others share.
+        additionalProperties: {$ref: '#/$defs/Steps'}
+        default:
+          650M: {judge: 716, pairs: 11000, treecrf: 300, vectors: 1500}
+          35M: {judge: 250, pairs: 1200, treecrf: 300, vectors: 600}
+        description: By language model size. The first trains the template network, which the others share.
         type: object
-        additionalProperties:
-          type: object
-          additionalProperties: false
-          required: [vectors, pairs, judge]
-          properties:
-            vectors: { type: integer, minimum: 1 }
-            pairs: { type: integer, minimum: 1 }
-            judge: { type: integer, minimum: 1 }
-            treecrf: { type: integer, minimum: 1 }
+    required: [data, labels]
+    title: Training
+    type: object
+  VariantEntry:
+    additionalProperties: false
+    description: One of our methods with some settings; or another program, or a folder of its alignments or models.
+    properties:
+      method: {default: discover, type: string}
+      settings:
+        additionalProperties: true
+        anyOf:
+        - properties:
+            vectors: {const: learned, default: learned, title: Vectors, type: string}
+            neighbourhood: {default: false, description: Whether a pair's score includes those of its neighbours on the diagonal
+                (Eq 4)., title: Neighbourhood, type: boolean}
+            shortlist: {default: 200, description: How many templates reach stage 2., maximum: 100000, minimum: 1, title: Shortlist,
+              type: integer}
+            prefilter: {default: 0.04, description: The share of a large library that passes the prefilter. `off` scores every
+                template., maximum: 1, minimum: 0, title: Prefilter, type: number}
+            pair_score: {const: log-odds, default: log-odds, title: Pair Score, type: string}
+            distance: {default: 1.0, description: Scales the term in predicted distances., maximum: 10, minimum: 0, title: Distance,
+              type: number}
+            orientation: {default: 1.0, description: Scales the term in predicted orientations., maximum: 10, minimum: 0,
+              title: Orientation, type: number}
+            superposition: {default: 1.0, description: How much nearness to the superposed sketch counts in the final alignment.,
+              maximum: 10, minimum: 0, title: Superposition, type: number}
+            iterations: {default: 3, maximum: 100, minimum: 1, title: Iterations, type: integer}
+            ranking:
+              default: learned
+              description: Order and weigh templates by the hit classifier; or order them by Eq 1, and build from the first
+                alone.
+              enum: [learned, z]
+              title: Ranking
+              type: string
+            probabilities: {default: true, description: 'Whether hits get a probability, an E-value, an expected TM-score
+                and reliabilities.', title: Probabilities, type: boolean}
+            domains: {default: true, description: Whether to search again on what a confident hit leaves out., title: Domains,
+              type: boolean}
+            supplied: {default: 0.3, description: The share that a user's own file takes of the matching prediction., maximum: 1,
+              minimum: 0, title: Supplied, type: number}
+          title: discover
+        - properties:
+            vectors: {const: profile, default: profile, title: Vectors, type: string}
+            neighbourhood: {default: true, description: Whether a pair's score includes those of its neighbours on the diagonal
+                (Eq 4)., title: Neighbourhood, type: boolean}
+            shortlist: {default: 50, description: How many templates reach stage 2., maximum: 100000, minimum: 1, title: Shortlist,
+              type: integer}
+            profile: {default: 1.0, maximum: 10, minimum: 0, title: Profile, type: number}
+            secondary: {default: 0.66, maximum: 10, minimum: 0, title: Secondary, type: number}
+            structure_profile: {default: 0.39, maximum: 10, minimum: 0, title: Structure Profile, type: number}
+            accessibility: {default: 1.6, maximum: 10, minimum: 0, title: Accessibility, type: number}
+            phi: {default: 0.19, maximum: 10, minimum: 0, title: Phi, type: number}
+            psi: {default: 0.19, maximum: 10, minimum: 0, title: Psi, type: number}
+            hydrophobic: {default: 0.31, maximum: 10, minimum: 0, title: Hydrophobic, type: number}
+            shift: {default: 0.99, maximum: 10, minimum: -10, title: Shift, type: number}
+            gap_open: {default: 7.01, maximum: 100, minimum: 0, title: Gap Open, type: number}
+            gap_extend: {default: 0.55, maximum: 10, minimum: 0, title: Gap Extend, type: number}
+            pair_score: {const: eq6, default: eq6, title: Pair Score, type: string}
+            distance: {default: 1.0, description: Scales the term in predicted distances., maximum: 10, minimum: 0, title: Distance,
+              type: number}
+            orientation: {default: 1.0, description: Scales the term in predicted orientations., maximum: 10, minimum: 0,
+              title: Orientation, type: number}
+            iterations: {default: 20, maximum: 100, minimum: 1, title: Iterations, type: integer}
+            ranking:
+              default: z
+              description: Order and weigh templates by the hit classifier; or order them by Eq 1, and build from the first
+                alone.
+              enum: [learned, z]
+              title: Ranking
+              type: string
+            probabilities: {default: true, description: 'Whether hits get a probability, an E-value, an expected TM-score
+                and reliabilities.', title: Probabilities, type: boolean}
+            domains: {default: false, description: Whether to search again on what a confident hit leaves out., title: Domains,
+              type: boolean}
+            supplied: {default: 1.0, description: The share that a user's own file takes of the matching prediction., maximum: 1,
+              minimum: 0, title: Supplied, type: number}
+          title: paper
+        - properties:
+            vectors: {const: learned, default: learned, title: Vectors, type: string}
+            neighbourhood: {default: false, description: Whether a pair's score includes those of its neighbours on the diagonal
+                (Eq 4)., title: Neighbourhood, type: boolean}
+            shortlist: {default: 50, description: How many templates reach stage 2., maximum: 100000, minimum: 1, title: Shortlist,
+              type: integer}
+            prefilter: {default: 0.04, description: The share of a large library that passes the prefilter. `off` scores every
+                template., maximum: 1, minimum: 0, title: Prefilter, type: number}
+            pair_score: {const: treecrf, default: treecrf, title: Pair Score, type: string}
+            distance: {default: 1.0, description: Scales the term in predicted distances., maximum: 10, minimum: 0, title: Distance,
+              type: number}
+            band: {default: 64, description: How many states each template position keeps., maximum: 512, minimum: 8, title: Band,
+              type: integer}
+            decoding:
+              default: posterior
+              description: The alignment of maximum expected accuracy, or Tree-Viterbi's.
+              enum: [posterior, viterbi]
+              title: Decoding
+              type: string
+            ranking:
+              default: learned
+              description: Order and weigh templates by the hit classifier; or order them by Eq 1, and build from the first
+                alone.
+              enum: [learned, z]
+              title: Ranking
+              type: string
+            probabilities: {default: true, description: 'Whether hits get a probability, an E-value, an expected TM-score
+                and reliabilities.', title: Probabilities, type: boolean}
+            domains: {default: true, description: Whether to search again on what a confident hit leaves out., title: Domains,
+              type: boolean}
+            supplied: {default: 0.3, description: The share that a user's own file takes of the matching prediction., maximum: 1,
+              minimum: 0, title: Supplied, type: number}
+          title: treecrf
+        default: {}
+        description: Changes to the method's settings. A weight can also be `on` or `off`.
+        type: object
+      builder:
+        default: builtin
+        enum: [builtin, modeller]
+        type: string
+      protocol:
+        default: predicted
+        enum: [predicted, template]
+        type: string
+      max_templates: {default: 5, minimum: 1, type: integer}
+      seed: {default: 0, minimum: 0, type: integer}
+      baseline:
+        anyOf:
+        - enum: [hhsearch, mmseqs, oracle]
+          type: string
+        - {type: 'null'}
+        default: null
+      alignments:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: A folder of another method's two-row aligned FASTA files.
+      models:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: A folder of another method's models.
+      subsets:
+        default: []
+        description: Run on these subsets alone.
+        items: {type: string}
+        type: array
+      ablation_of: {default: '', description: The variant that this one changes and is compared with., type: string}
+    title: VariantEntry
+    type: object
+additionalProperties: false
+description: The pipeline's config. Paths are relative to the working directory.
+properties:
+  results: {default: results, description: The folder that everything is written to., type: string}
+  language_model: {default: 650M, description: '650M, 35M, a Hugging Face name or a folder.', type: string}
+  weights:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+    description: A folder of retrained weights. By default the shipped ones.
+  device:
+    default: auto
+    description: Where the networks run. By default on a GPU if there is one.
+    enum: [auto, cpu, cuda]
+    type: string
+  shards:
+    anyOf:
+    - {minimum: 1, type: integer}
+    - {type: 'null'}
+    default: null
+    description: The jobs of each stage. By default two for every 120 targets.
+  threads:
+    anyOf:
+    - {minimum: 1, type: integer}
+    - {type: 'null'}
+    default: null
+    description: Of each job. By default the cores over the shards.
+  targets:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+    description: The target sheet. By default the bundled one.
+  sequences:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+    description: A FASTA file for the targets whose rows have no sequence.
+  natives:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+    description: A folder of structures named after the targets whose rows name none.
+  inputs:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+    description: A folder of alignments, other files or query folders, named after the targets.
+  downloads:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+    description: Where natives from the PDB are kept. By default under the results.
+  scope:
+    anyOf:
+    - {$ref: '#/$defs/Scope'}
+    - {type: 'null'}
+    default: null
+  templates:
+    default: []
+    description: Structure files, and folders and archives of them. By default the starter library.
+    items: {type: string}
+    type: array
+  library:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+    description: A library that is built already. It goes before templates.
+  library_parts: {default: 1, description: 'Split stage 1 into so many jobs, by template.', minimum: 1, type: integer}
+  profiles:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+    description: A folder of real profiles for HHsearch, named after the proteins.
+  index_profiles: {default: false, description: Whether our library takes the templates' profiles from there too., type: boolean}
+  exclude:
+    $ref: '#/$defs/Exclude'
+    default: {list: null, max_identity: 0.3, blast_evalue: null, before: null, keep_undated: false}
+  variants:
+    default: {}
+    description: What to compare, by name. By default discover and paper.
+    patternProperties:
+      ^[A-Za-z0-9][A-Za-z0-9_-]*$: {$ref: '#/$defs/VariantEntry'}
+    type: object
+  defaults:
+    $ref: '#/$defs/VariantEntry'
+    default:
+      method: discover
+      settings: {}
+      builder: builtin
+      protocol: predicted
+      max_templates: 5
+      seed: 0
+      baseline: null
+      alignments: null
+      models: null
+      subsets: []
+      ablation_of: ''
+    description: What every variant has, unless it says otherwise.
+  only:
+    default: []
+    description: Run these variants alone.
+    items: {type: string}
+    type: array
+  reference:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+    description: The variant that the methods are tested against. By default the first.
+  training:
+    anyOf:
+    - {$ref: '#/$defs/Training'}
+    - {type: 'null'}
+    default: null
+title: Config
+type: object

@@ -1,17 +1,28 @@
 """Everything that a user can choose about a run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields
 from datetime import date
+from functools import cache
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from discover_core.errors import DiscoverError
+from annotated_types import Ge, Interval
+
+from discover_core.methods import DEFAULT_METHOD, make_method
 from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle
-from discover_core.settings import BUILDERS, DEFAULT_METHOD, PROTOCOLS, Settings, make_settings
 from discover_core.work import available_cores
 
+if TYPE_CHECKING:
+    from discover_core.methods.protocol import Method
+
 Location = str | PathLike[str]
+Builder = Literal["builtin", "modeller"]
+Protocol = Literal["predicted", "template"]
+"""Build with predicted distances, orientations and secondary structure; or from the templates alone."""
+Device = Literal["auto", "cpu", "cuda"]
+_HINTS = {"max_identity": "It is a fraction: 0.3 for 30%."}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,11 +34,12 @@ class Options:
     method: str = DEFAULT_METHOD
     settings: Mapping[str, object] = field(default_factory=dict)
     """Changes to the method's settings."""
-    top: int = 20
+    top: Annotated[int, Ge(1)] = 20
+    """How many hits to report."""
 
     exclude: Location | None = None
     """A file with one template on each line, or `query<TAB>template` for that query alone."""
-    max_identity: float | None = None
+    max_identity: Annotated[float, Interval(ge=0, le=1)] | None = None
     """Templates more identical to the query than this fraction are left out."""
     before: date | None = None
     """Only templates released before this day are used."""
@@ -45,31 +57,29 @@ class Options:
     """A FASTA file to make alignments from, for the queries that have none."""
 
     model: bool = True
-    max_templates: int = 5
+    max_templates: Annotated[int, Ge(1)] = 5
     """How many templates a model may use. Over 1, further domains add theirs."""
-    builder: str = BUILDERS[0]
-    protocol: str = PROTOCOLS[0]
-    seed: int = 0
+    builder: Builder = "builtin"
+    protocol: Protocol = "predicted"
+    seed: Annotated[int, Ge(0)] = 0
 
     language_model: str = ""
     weights: Location = SHIPPED_WEIGHTS
-    threads: int = field(default_factory=available_cores)
+    device: Device = "auto"
+    """Where the language model and the query networks run. `auto` takes a CUDA GPU if torch finds one."""
+    threads: Annotated[int, Ge(1)] = field(default_factory=available_cores)
 
     def __post_init__(self) -> None:
-        self.resolved_settings()
-        if self.max_identity is not None and not 0 <= self.max_identity <= 1:
-            raise DiscoverError(f"max_identity is a fraction from 0 to 1 (0.3 for 30%), not {self.max_identity}")
-        for name, least in (("top", 1), ("max_templates", 1), ("threads", 1), ("seed", 0)):
-            if getattr(self, name) < least:
-                raise DiscoverError(f"{name} is at least {least}, not {getattr(self, name)}")
-        for name, choices in (("builder", BUILDERS), ("protocol", PROTOCOLS)):
-            if getattr(self, name) not in choices:
-                raise DiscoverError(f"{name} is one of {', '.join(choices)}, not {getattr(self, name)!r}")
+        from discover_core.config import checked
+
+        for name, value in checked(_model(), vars(self)):
+            object.__setattr__(self, name, value)
+        self.resolved_method()
 
     @property
     def bundle(self) -> Bundle:
         """The language model and the weights."""
-        return Bundle(self.language_model, Path(self.weights))
+        return Bundle(self.language_model, Path(self.weights), self.device)
 
     @property
     def supplied(self) -> dict[str, Path]:
@@ -77,9 +87,16 @@ class Options:
         names = ("msa", "profile", "secondary", "geometry", "inputs")
         return {name: Path(place) for name in names if (place := getattr(self, name))}
 
-    def resolved_settings(self) -> Settings:
-        """The method's settings with the changes. Unless it is set, the shortlist grows to hold `top`."""
-        settings = make_settings(self.method, self.settings)
-        return (
-            settings if "shortlist" in self.settings else replace(settings, shortlist=max(settings.shortlist, self.top))
-        )
+    def resolved_method(self) -> "Method":
+        """The method with the changes to its settings. Unless it is set, the shortlist grows to hold `top`."""
+        shortlist = max(make_method(self.method).scan.shortlist, self.top)
+        return make_method(self.method, {"shortlist": shortlist, **self.settings})
+
+
+@cache
+def _model() -> Any:
+    """The fields as a pydantic model. It is made on first use, so that `--help` need not import pydantic."""
+    from pydantic import Field, create_model
+
+    kinds: dict[str, Any] = {one.name: (one.type, Field(description=_HINTS.get(one.name))) for one in fields(Options)}
+    return create_model("Options", **kinds)

@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
+  - annotated-types=0.7.0
   - biopython=1.88
   - filelock=4.2.0
   - gemmi=0.7.5
@@ -15,6 +16,7 @@ dependencies:
   - numpy=2.4.6
   - pandas=3.0.6
   - platformdirs=4.13.0
+  - pydantic=2.13.4
   - pytorch-cpu=2.13.0
   - requests=2.34.2
   - safetensors=0.8.0
@@ -22,6 +24,7 @@ dependencies:
   - threadpoolctl=3.7.0
   - tmtools=0.3.0
   - tqdm=4.70.1
+  - urllib3=2
   - blast=2.16.0
   - hhsuite=3.3.0
   - mmseqs2=15.6f452

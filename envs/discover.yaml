@@ -1,9 +1,10 @@
-# For `snakemake --sdm conda`, run from the repository's root, where `python -m discover_core` finds the package.
+# For `snakemake --sdm conda`. The rules run the package that lies beside the workflow, with these dependencies.
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - python=3.11
+  - annotated-types=0.7.0
   - biopython=1.88
   - filelock=4.2.0
   - gemmi=0.7.5
@@ -14,6 +15,7 @@ dependencies:
   - numpy=2.4.6
   - pandas=3.0.6
   - platformdirs=4.13.0
+  - pydantic=2.13.4
   - pytorch-cpu=2.13.0
   - requests=2.34.2
   - safetensors=0.8.0
@@ -21,3 +23,4 @@ dependencies:
   - threadpoolctl=3.7.0
   - tmtools=0.3.0
   - tqdm=4.70.1
+  - urllib3=2

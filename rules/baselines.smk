@@ -1,7 +1,7 @@
 rule database:
     """Write the library in another program's form."""
     input:
-        library=PLAN.library_input,
+        library=LIBRARY,
     output:
         database=directory(f"{RESULTS}/databases/{{program}}"),
     log:
@@ -15,30 +15,32 @@ rule database:
         mem_mb=growing(2000),
         runtime=growing(60),
     params:
-        discover=DISCOVER,
         library=library_folder,
-        arguments=PLAN.profile_arguments + PLAN.model_arguments,
-        state=PLAN.profile_stamp,
-        version=PLAN.version("template"),
+        profiles=CONFIG.profiles or [],
+        networks=json.dumps(NETWORKS),
+        state=state_of([CONFIG.profiles]),
+        weights=weights_of("template"),
+        code=code_fingerprint("benchmark.hhsuite", "formats.profiles", imports=False),
+        discover=DISCOVER,
     shell:
-        "{params.discover:q} stage database {params.arguments:q} --program {wildcards.program}"
-        " --library {params.library:q} --out {output.database:q} 2> {log:q}"
+        "{params.discover:q} stage database --library {params.library:q} --profiles {params.profiles:q}"
+        " --networks {params.networks:q} --program {wildcards.program} --out {output:q} 2> {log:q}"
 
 
 rule baseline:
-    """Run another method, or read its alignments."""
+    """Run another program in place of `scan` and `align`, or read its alignments. The later stages are ours."""
     input:
         targets=rules.targets.output.targets,
-        library=PLAN.library_input,
-        features=rules.features.output.features,
+        library=LIBRARY,
+        predictions=output_of("predict"),
         excluded=rules.exclude.output.excluded,
-        source=lambda wildcards: PLAN.baseline_source(wildcards.variant, wildcards.shard),
+        source=baseline_source,
     output:
-        hits=f"{RESULTS}/baselines/{{variant}}/{{shard}}.json",
+        aligned=directory(f"{RESULTS}/baselines/{{job}}/{{shard}}"),
     log:
-        f"{RESULTS}/logs/baseline/{{variant}}/{{shard}}.log",
+        f"{RESULTS}/logs/baseline/{{job}}/{{shard}}.log",
     benchmark:
-        f"{RESULTS}/logs/baseline/{{variant}}/{{shard}}.usage.tsv"
+        f"{RESULTS}/logs/baseline/{{job}}/{{shard}}.usage.tsv"
     conda:
         "../envs/baselines.yaml"
     threads: THREADS
@@ -46,11 +48,18 @@ rule baseline:
         mem_mb=growing(4000),
         runtime=growing(240),
     params:
-        discover=DISCOVER,
+        program=lambda wildcards: variant(wildcards).entry.baseline or "folder",
+        sources=lambda wildcards, input: variant(wildcards).entry.alignments or input.source,
+        shortlist=lambda wildcards: variant(wildcards).method.scan.shortlist,
+        profiles=CONFIG.profiles or [],
+        subsets=entry("subsets"),
         library=library_folder,
-        arguments=lambda wildcards: PLAN.baseline_arguments(wildcards.variant, wildcards.shard) + PLAN.model_arguments,
-        state=lambda wildcards: PLAN.folder_stamp(wildcards.variant),
+        networks=json.dumps(NETWORKS),
+        state=lambda wildcards: state_of([variant(wildcards).entry.alignments]),
+        code=code_fingerprint("benchmark.baselines", "benchmark.hhsuite", imports=False),
+        discover=DISCOVER,
     shell:
-        "{params.discover:q} stage baseline {params.arguments:q} --threads {threads} --targets {input.targets:q}"
-        " --library {params.library:q} --features {input.features:q} --excluded {input.excluded:q}"
-        " --out {output.hits:q} 2> {log:q}"
+        "{params.discover:q} stage baseline --targets {input.targets:q} --predictions {input.predictions:q}"
+        " --excluded {input.excluded:q} --program {params.program:q} --sources {params.sources:q}"
+        " --shortlist {params.shortlist:q} --profiles {params.profiles:q} --subsets {params.subsets:q}"
+        " --library {params.library:q} --networks {params.networks:q} --threads {threads} --out {output:q} 2> {log:q}"

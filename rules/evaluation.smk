@@ -1,17 +1,18 @@
 rule evaluate:
-    """Score one variant against the natives."""
+    """Score one variant against the natives. No earlier rule but the oracle reads their coordinates."""
     input:
         targets=rules.targets.output.targets,
-        library=PLAN.library_input,
-        hits=lambda wildcards: PLAN.hits_of(wildcards.variant, wildcards.shard),
-        models=lambda wildcards: PLAN.models_of(wildcards.variant, wildcards.shard),
-        labels=PLAN.labels,
+        library=LIBRARY,
+        aligned=unless_models(alignments),
+        selection=unless_models(output_of("select")),
+        built=unless_models(output_of("build")),
+        labels=LABELS,
     output:
-        scores=f"{RESULTS}/scores/{{variant}}/{{shard}}.json",
+        scores=directory(f"{RESULTS}/scored/{{job}}/{{shard}}"),
     log:
-        f"{RESULTS}/logs/evaluate/{{variant}}/{{shard}}.log",
+        f"{RESULTS}/logs/evaluate/{{job}}/{{shard}}.log",
     benchmark:
-        f"{RESULTS}/logs/evaluate/{{variant}}/{{shard}}.usage.tsv"
+        f"{RESULTS}/logs/evaluate/{{job}}/{{shard}}.usage.tsv"
     conda:
         "../envs/discover.yaml"
     threads: THREADS
@@ -19,20 +20,24 @@ rule evaluate:
         mem_mb=growing(2000),
         runtime=growing(30),
     params:
-        discover=DISCOVER,
+        models=lambda wildcards, input: variant(wildcards).entry.models or input.built,
+        subsets=entry("subsets"),
         library=library_folder,
-        arguments=lambda wildcards: PLAN.evaluation_arguments(wildcards.variant, wildcards.shard),
-        state=lambda wildcards: PLAN.folder_stamp(wildcards.variant),
+        state=lambda wildcards: state_of([variant(wildcards).entry.models]),
+        code=code_fingerprint("benchmark.evaluate"),
+        discover=DISCOVER,
     shell:
-        "{params.discover:q} stage evaluate {params.arguments:q} --threads {threads} --targets {input.targets:q}"
-        " --library {params.library:q} --out {output.scores:q} 2> {log:q}"
+        "{params.discover:q} stage evaluate --targets {input.targets:q} --aligned {input.aligned:q}"
+        " --selection {input.selection:q} --labels {input.labels:q} --models {params.models:q}"
+        " --subsets {params.subsets:q} --library {params.library:q} --variant {wildcards.job} --threads {threads}"
+        " --out {output:q} 2> {log:q}"
 
 
 rule tables:
     """The paper's three tables, and ours."""
     input:
-        parts=expand(rules.evaluate.output.scores, variant=PLAN.variants, shard=PLAN.shards),
-        published=PLAN.published,
+        scores=expand(rules.evaluate.output.scores, job=BENCHMARK.variants, shard=range(len(BENCHMARK.shards))),
+        published=ROOT / "benchmarks/published.tsv",
     output:
         in_report("scores.tsv", "Tables", "Every target"),
         table("summary", "Means"),
@@ -54,18 +59,20 @@ rule tables:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
-        discover=DISCOVER,
-        arguments=PLAN.table_arguments(),
+        parents=json.dumps(BENCHMARK.parents),
+        reference=BENCHMARK.reference,
         folder=lambda wildcards, output: Path(output[0]).parent,
+        code=code_fingerprint("benchmark.tables", "benchmark.figures", "benchmark.statistics", imports=False),
+        discover=DISCOVER,
     shell:
-        "{params.discover:q} stage tables {input.parts:q} {params.arguments:q} --published {input.published:q}"
-        " --out {params.folder:q} 2> {log:q}"
+        "{params.discover:q} stage tables --scores {input.scores:q} --published {input.published:q}"
+        " --parents {params.parents:q} --reference {params.reference:q} --out {params.folder:q} 2> {log:q}"
 
 
 rule figures:
     """The paper's figures, and shortlist recall."""
     input:
-        parts=expand(rules.evaluate.output.scores, variant=PLAN.variants, shard=PLAN.shards),
+        scores=expand(rules.evaluate.output.scores, job=BENCHMARK.variants, shard=range(len(BENCHMARK.shards))),
     output:
         in_report("figures/head_to_head.png", "Figures", "Head to head"),
         in_report("figures/distributions.png", "Figures", "TM-score distributions"),
@@ -84,8 +91,11 @@ rule figures:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
-        discover=DISCOVER,
-        arguments=PLAN.table_arguments(),
+        parents=json.dumps(BENCHMARK.parents),
+        reference=BENCHMARK.reference,
         folder=lambda wildcards, output: Path(output[0]).parent,
+        code=code_fingerprint("benchmark.tables", "benchmark.figures", "benchmark.statistics", imports=False),
+        discover=DISCOVER,
     shell:
-        "{params.discover:q} stage figures {input.parts:q} {params.arguments:q} --out {params.folder:q} 2> {log:q}"
+        "{params.discover:q} stage figures --scores {input.scores:q} --parents {params.parents:q}"
+        " --reference {params.reference:q} --out {params.folder:q} 2> {log:q}"

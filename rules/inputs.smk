@@ -14,16 +14,16 @@ rule language_model:
         mem_mb=growing(1000),
         runtime=growing(60),
     params:
+        networks=json.dumps({"language_model": CONFIG.language_model}),
         discover=DISCOVER,
-        arguments=PLAN.model_arguments,
     shell:
-        "{params.discover:q} stage fetch {params.arguments:q} 2> {log:q}"
+        "{params.discover:q} stage language_model --networks {params.networks:q} 2> {log:q}"
 
 
 rule targets:
     """Download the natives here, and settle each target's sequence."""
     input:
-        lambda wildcards: PLAN.library_for_targets(wildcards.shard),
+        library=library_for_targets,
     output:
         targets=f"{RESULTS}/targets/{{shard}}.json",
     log:
@@ -38,15 +38,21 @@ rule targets:
         mem_mb=growing(1000),
         runtime=growing(60),
     params:
+        sources=json.dumps(BENCHMARK.sources),
+        shards=len(BENCHMARK.shards),
+        library=lambda wildcards, input: input.library and library_folder(wildcards, input),
+        downloads=CONFIG.downloads or f"{RESULTS}/natives",
+        state=lambda wildcards: BENCHMARK.state_of_shard(int(wildcards.shard)),
+        code=code_fingerprint("benchmark.targets", "formats.targets", "formats.structure", imports=False),
         discover=DISCOVER,
-        arguments=lambda wildcards: PLAN.target_arguments(wildcards.shard),
-        state=lambda wildcards: PLAN.target_stamp(wildcards.shard),
     shell:
-        "{params.discover:q} stage targets {params.arguments:q} --out {output.targets:q} 2> {log:q}"
+        "{params.discover:q} stage targets --sources {params.sources:q} --shards {params.shards:q}"
+        " --library {params.library:q} --downloads {params.downloads:q} --shard {wildcards.shard} --out {output:q}"
+        " 2> {log:q}"
 
 
 rule library:
-    """Store and index the templates."""
+    """Store the templates, and index them with the template network."""
     output:
         library=directory(f"{RESULTS}/library"),
     log:
@@ -60,22 +66,27 @@ rule library:
         mem_mb=growing(3000),
         runtime=growing(120),
     params:
+        command=["library", "build", *CONFIG.templates] if CONFIG.templates else ["stage", "starter"],
+        profiles=["--profiles", CONFIG.profiles] if CONFIG.templates and CONFIG.profiles and CONFIG.index_profiles else [],
+        networks=["--weights", CONFIG.weights] if CONFIG.weights else [],
+        state=state_of([*CONFIG.templates, CONFIG.index_profiles and CONFIG.profiles]),
+        weights=weights_of("template"),
+        code=code_fingerprint("library.build", "library.starter"),
         discover=DISCOVER,
-        arguments=PLAN.library_command + PLAN.model_arguments,
-        state=PLAN.library_stamp,
-        version=PLAN.version("template"),
     shell:
-        "{params.discover:q} {params.arguments:q} --threads {threads} --out {output.library:q} 2> {log:q}"
+        "{params.discover:q} {params.command:q} {params.profiles:q} {params.networks:q} --threads {threads}"
+        " --out {output:q} 2> {log:q}"
 
 
 rule exclude:
-    """Settle which templates each target may use, for every variant alike."""
+    """Settle which templates each target may use, for every variant alike: by list, date, identity, BLAST and label."""
     input:
         targets=rules.targets.output.targets,
-        library=PLAN.library_input,
-        lists=PLAN.exclusion_files(),
+        library=LIBRARY,
+        labels=LABELS,
+        list=CONFIG.exclude.list or [],
     output:
-        excluded=f"{RESULTS}/excluded/{{shard}}.json",
+        excluded=directory(f"{RESULTS}/excluded/{{shard}}"),
     log:
         f"{RESULTS}/logs/exclude/{{shard}}.log",
     benchmark:
@@ -87,9 +98,10 @@ rule exclude:
         mem_mb=growing(2000),
         runtime=growing(60),
     params:
-        discover=DISCOVER,
+        rules=CONFIG.exclude.model_dump_json(),
         library=library_folder,
-        arguments=PLAN.exclusion_arguments(),
+        code=code_fingerprint("benchmark.exclusion", "search.exclude", "formats.ids", "formats.exclusions", imports=False),
+        discover=DISCOVER,
     shell:
-        "{params.discover:q} stage exclude {params.arguments:q} --threads {threads} --targets {input.targets:q}"
-        " --library {params.library:q} --out {output.excluded:q} 2> {log:q}"
+        "{params.discover:q} stage exclude --targets {input.targets:q} --labels {input.labels:q}"
+        " --rules {params.rules:q} --library {params.library:q} --threads {threads} --out {output:q} 2> {log:q}"

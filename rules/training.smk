@@ -1,7 +1,12 @@
+from discover_core.training.config import SHIPPED_STEPS
+
+TRAINING_STEPS = CONFIG.training.steps if CONFIG.training else SHIPPED_STEPS
+
+
 rule align_relatives:
     """Align the training domains with their relatives."""
     input:
-        PLAN.training_files,
+        unpack(training_files),
     output:
         f"{RESULTS}/training/relatives.npz",
     log:
@@ -12,19 +17,22 @@ rule align_relatives:
         "../envs/discover.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(60),
+        mem_mb=growing(8000),
+        runtime=growing(240),
     params:
+        steps=0,
+        networks=trained_networks,
+        work=lambda wildcards: f"{RESULTS}/training",
         discover=DISCOVER,
-        arguments=PLAN.training_arguments("relatives"),
     shell:
-        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
+        " --networks {params.networks:q} --work {params.work:q} --step relatives --threads {threads} 2> {log:q}"
 
 
 rule embed_domains:
     """Run the language model over the training and validation domains."""
     input:
-        PLAN.training_files,
+        unpack(training_files),
     output:
         touch(f"{RESULTS}/training/{{size}}/embedded"),
     log:
@@ -38,18 +46,22 @@ rule embed_domains:
         mem_mb=growing(8000),
         runtime=growing(240),
     params:
+        steps=0,
+        networks=trained_networks,
+        work=lambda wildcards: f"{RESULTS}/training",
         discover=DISCOVER,
-        arguments=lambda wildcards: PLAN.training_arguments("embed", wildcards.size),
     shell:
-        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
+        " --networks {params.networks:q} --work {params.work:q} --step embed --threads {threads} 2> {log:q}"
 
 
 rule train_vectors:
     """Train the residue network, and with the first size the template network."""
     input:
-        rules.align_relatives.output,
-        rules.embed_domains.output,
-        shared_template_network,
+        unpack(training_files),
+        relatives=rules.align_relatives.output,
+        embedded=rules.embed_domains.output,
+        template=shared_template_network,
     output:
         f"{RESULTS}/weights/residue-{{size}}.safetensors",
     log:
@@ -63,16 +75,20 @@ rule train_vectors:
         mem_mb=growing(8000),
         runtime=growing(240),
     params:
+        steps=lambda wildcards: TRAINING_STEPS[wildcards.size].vectors,
+        networks=trained_networks,
+        work=lambda wildcards: f"{RESULTS}/training",
         discover=DISCOVER,
-        arguments=lambda wildcards: PLAN.training_arguments("vectors", wildcards.size),
     shell:
-        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
+        " --networks {params.networks:q} --work {params.work:q} --step vectors --threads {threads} 2> {log:q}"
 
 
 rule train_pairs:
     """Train the pair network."""
     input:
-        rules.embed_domains.output,
+        unpack(training_files),
+        embedded=rules.embed_domains.output,
     output:
         f"{RESULTS}/weights/pair-{{size}}.safetensors",
     log:
@@ -86,17 +102,21 @@ rule train_pairs:
         mem_mb=growing(8000),
         runtime=growing(240),
     params:
+        steps=lambda wildcards: TRAINING_STEPS[wildcards.size].pairs,
+        networks=trained_networks,
+        work=lambda wildcards: f"{RESULTS}/training",
         discover=DISCOVER,
-        arguments=lambda wildcards: PLAN.training_arguments("pairs", wildcards.size),
     shell:
-        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
+        " --networks {params.networks:q} --work {params.work:q} --step pairs --threads {threads} 2> {log:q}"
 
 
 rule train_judge:
-    """Fit the judge on the validation folds."""
+    """Fit the hit classifier on the validation folds."""
     input:
-        rules.train_vectors.output,
-        rules.train_pairs.output,
+        unpack(training_files),
+        residue=rules.train_vectors.output,
+        pair=rules.train_pairs.output,
     output:
         f"{RESULTS}/weights/judge-{{size}}.safetensors",
     log:
@@ -108,19 +128,23 @@ rule train_judge:
     threads: 16
     resources:
         mem_mb=growing(8000),
-        runtime=growing(120),
+        runtime=growing(240),
     params:
+        steps=lambda wildcards: TRAINING_STEPS[wildcards.size].judge,
+        networks=trained_networks,
+        work=lambda wildcards: f"{RESULTS}/training",
         discover=DISCOVER,
-        arguments=lambda wildcards: PLAN.training_arguments("judge", wildcards.size),
     shell:
-        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
+        " --networks {params.networks:q} --work {params.work:q} --step judge --threads {threads} 2> {log:q}"
 
 
 rule train_treecrf:
     """Fit the chain CRF and TreeCRF on the validation folds."""
     input:
-        rules.train_vectors.output,
-        rules.train_pairs.output,
+        unpack(training_files),
+        residue=rules.train_vectors.output,
+        pair=rules.train_pairs.output,
     output:
         f"{RESULTS}/weights/treecrf-{{size}}.safetensors",
     log:
@@ -132,19 +156,22 @@ rule train_treecrf:
     threads: 8
     resources:
         mem_mb=growing(8000),
-        runtime=growing(120),
+        runtime=growing(240),
     params:
+        steps=lambda wildcards: TRAINING_STEPS[wildcards.size].treecrf,
+        networks=trained_networks,
+        work=lambda wildcards: f"{RESULTS}/training",
         discover=DISCOVER,
-        arguments=lambda wildcards: PLAN.training_arguments("treecrf", wildcards.size),
     shell:
-        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
+        " --networks {params.networks:q} --work {params.work:q} --step treecrf --threads {threads} 2> {log:q}"
 
 
 rule refit_treecrf:
     """Fit them on top of the shipped networks, for this run's variants."""
     input:
-        PLAN.training_files,
-        rules.language_model.output,
+        unpack(training_files),
+        model=rules.language_model.output,
     output:
         weights=directory(f"{RESULTS}/treecrf_weights"),
     log:
@@ -156,20 +183,24 @@ rule refit_treecrf:
     threads: 8
     resources:
         mem_mb=growing(8000),
-        runtime=growing(120),
+        runtime=growing(240),
     params:
+        steps=CONFIG.scope.pairs if CONFIG.scope else 300,
+        networks=lambda wildcards, output: json.dumps(NETWORKS | {"weights": output.weights}),
+        work=lambda wildcards: f"{RESULTS}/training",
+        start_from=Options(**NETWORKS).weights,
+        weights=weights_of("template", "residue", "pair", "judge"),
         discover=DISCOVER,
-        arguments=PLAN.refit_arguments(),
-        version=PLAN.version("template", "residue", "pair", "judge"),
     shell:
-        "{params.discover:q} stage train {params.arguments:q} --threads {threads}"
-        " --weights {output.weights:q} 2> {log:q}"
+        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
+        " --networks {params.networks:q} --work {params.work:q} --start-from {params.start_from:q} --step treecrf"
+        " --threads {threads} 2> {log:q}"
 
 
 rule count_torsions:
     """Count the builder's Ramachandran tables."""
     input:
-        PLAN.training_files,
+        unpack(training_files),
     output:
         f"{RESULTS}/weights/ramachandran.safetensors",
     log:
@@ -180,17 +211,20 @@ rule count_torsions:
         "../envs/discover.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(30),
+        mem_mb=growing(8000),
+        runtime=growing(240),
     params:
+        steps=0,
+        networks=trained_networks,
+        work=lambda wildcards: f"{RESULTS}/training",
         discover=DISCOVER,
-        arguments=PLAN.training_arguments("ramachandran"),
     shell:
-        "{params.discover:q} stage train {params.arguments:q} --threads {threads} 2> {log:q}"
+        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
+        " --networks {params.networks:q} --work {params.work:q} --step ramachandran --threads {threads} 2> {log:q}"
 
 
 rule weights:
     input:
-        expand(rules.train_judge.output, size=PLAN.training_steps),
-        expand(rules.train_treecrf.output, size=PLAN.training_steps),
+        expand(rules.train_judge.output, size=TRAINING_STEPS),
+        expand(rules.train_treecrf.output, size=TRAINING_STEPS),
         rules.count_torsions.output,

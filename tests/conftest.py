@@ -13,9 +13,12 @@ from discover_core.library import download
 from discover_core.library.index import Library
 from discover_core.library.starter import read_archive
 from discover_core.networks.bundle import Bundle
-from discover_core.search import shortlist
+from discover_core.search import settings, shortlist
 
 os.environ["DISCOVER_LANGUAGE_MODEL"] = "35M"
+os.environ["PYTHONPATH"] = str(
+    Path(__file__).parent.parent
+)  # Subprocesses run the checkout too, with its compiled kernels.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -61,7 +64,8 @@ def library(structures, tmp_path_factory):
 @pytest.fixture
 def large(library, monkeypatch):
     """Thirty templates that count as a large library of eight sections."""
-    for name, value in (("LARGE", 20), ("SECTION", 4), ("_SAMPLE", 5)):
+    monkeypatch.setattr(settings, "LARGE", 20)
+    for name, value in (("SECTION", 4), ("_SAMPLE", 5)):
         monkeypatch.setattr(shortlist, name, value)
     return Library(library, Bundle())
 
@@ -96,3 +100,7 @@ def table(path):
 def fasta(path, **sequences):
     Path(path).write_text("".join(f">{name}\n{sequence}\n" for name, sequence in sequences.items()))
     return path
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

@@ -11,6 +11,7 @@ from conftest import fasta, table
 from discover_core import DiscoverError, Options, build_library, thread
 from discover_core.alphabet import AMINO_ACIDS, BACKGROUND, encode
 from discover_core.cli.inspect import describe
+from discover_core.contacts import contacts_of
 from discover_core.features.query import OMEGAS, PHIS, THETAS, probabilities
 from discover_core.formats.fasta import read_queries
 from discover_core.formats.inputs import read_input
@@ -20,7 +21,7 @@ from discover_core.formats.structure import read_chain
 from discover_core.geometry import beta_carbons
 from discover_core.kernels.pairs import contacts
 from discover_core.library.index import Library
-from discover_core.methods.treecrf.nesting import contacts_of
+from discover_core.methods.treecrf.nesting import nested_partners
 from discover_core.networks.bundle import Bundle
 from discover_core.pairing import pair_residues
 from discover_core.records.inputs import GAP
@@ -313,7 +314,7 @@ def test_templates_keep_their_profiles(chains, structures, tmp_path):
         [structures / f"{chain.name}.pdb" for chain in chains[:3]], tmp_path / "lib", profiles=tmp_path
     )
     library = Library(tmp_path / "lib", Bundle())
-    assert (report.with_profile, library.chain(2).profile, library.chain(0).nested) == (2, None, None)
+    assert (report.with_profile, library.chain(2).profile, library.chain(0).couplings) == (2, None, None)
     np.testing.assert_allclose(library.chain(0).profile, frequencies[3:], atol=0.005)
     assert np.corrcoef(library.features_of(0).profile.ravel(), frequencies[3:].ravel())[0, 1] > 0.98
-    assert library.chain(1).nested[i] == j
+    assert nested_partners(library.chain(1), None)[i] == j

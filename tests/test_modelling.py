@@ -24,7 +24,7 @@ from discover_core.kernels.superpose import superpose
 from discover_core.modelling import builder, modeller
 from discover_core.modelling.molecule import ideal_chain
 from discover_core.modelling.restraints import Restraints, held_to
-from discover_core.threader import Threader
+from discover_core.networks.predict import predictor_for
 
 HAS_MODELLER = bool(os.environ.get("DISCOVER_MODELLER_PYTHON") or importlib.util.find_spec("modeller"))
 
@@ -97,7 +97,7 @@ def test_loops_close_and_ends_are_placed(chains, at):
 
 def test_predictions_alone_fold_ubiquitin_with_the_right_hand():
     sequence = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
-    model = builder.build(Restraints(sequence, (), Threader(Options()).predict(sequence)))
+    model = builder.build(Restraints(sequence, (), predictor_for(Options().bundle)(sequence)))
     assert_sound(model)
     helix = model.atoms[23:33, 1]
     assert np.degrees(dihedral(helix[:-3], helix[1:-2], helix[2:-1], helix[3:])) == pytest.approx(50, abs=20)

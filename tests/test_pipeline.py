@@ -1,9 +1,11 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,16 +16,19 @@ from conftest import fasta, table
 from scipy import stats
 from workflow import ROOT, command, snakemake
 
-from discover_core import DiscoverError, Options, thread
+from discover_core import DiscoverError, Options, provenance, thread, windows
 from discover_core.benchmark import statistics
+from discover_core.benchmark.config import format_schema
 from discover_core.benchmark.evaluate import sensitivities
 from discover_core.benchmark.figures import write_figures
+from discover_core.benchmark.store import StageFolder
 from discover_core.benchmark.tables import write_tables
 from discover_core.benchmark.targets import list_targets, load_targets, prepare
 from discover_core.formats.targets import read_targets
 from discover_core.library.build import write_library
 from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle
-from discover_core.ranking import domains
+from discover_core.provenance import code_fingerprint
+from discover_core.records.stages import Aligned, Excluded, Selection
 
 
 def planned(config):
@@ -50,7 +55,7 @@ def test_a_killed_pipeline_equals_the_command_and_reruns_what_it_must(discover, 
     config["variants"] = {"full": {}, "other": {"models": "theirs"}}
 
     killed = subprocess.Popen(command(config), stderr=subprocess.DEVNULL, start_new_session=True)
-    while not Path("results/shortlists").exists() and killed.poll() is None:
+    while not Path("results/candidates").exists() and killed.poll() is None:
         time.sleep(0.05)
     os.killpg(killed.pid, signal.SIGKILL)
     assert killed.wait() < 0
@@ -77,14 +82,22 @@ def test_a_killed_pipeline_equals_the_command_and_reruns_what_it_must(discover, 
         assert Path("out/two", file).read_text() == Path("results/models/full/0/two", file).read_text()
 
     assert planned(config) == set()
-    later = {"stage2", "build", "evaluate", "tables", "figures"}
-    assert planned(config | {"variants": {"flat": {"settings": {"orientation": False}}} | config["variants"]}) == later
+    later = {"judge", "find_domains", "select", "build", "evaluate", "tables", "figures"}
+    assert planned(
+        config | {"variants": {"flat": {"settings": {"orientation": False}}} | config["variants"]}
+    ) == later | {"align"}
+    for mine in map(Path, ("results/library/templates/mine.pdb", "results/models/full/0/two/notes.txt")):
+        mine.parent.mkdir(exist_ok=True)
+        mine.write_text("mine")
+        status, output = snakemake(config, "--forceall")
+        assert (status != 0, f"{mine} was changed or put there" in output, mine.read_text()) == (True, True, "mine")
+        mine.unlink()
     shutil.copy("weights/judge-650M.safetensors", "weights/judge-35M.safetensors")
     assert planned(config) == later
     shutil.copy(structures / f"{first.name}.pdb", "my templates/new.pdb")
-    assert planned(config) == later | {"library", "exclude", "stage1"}
+    assert planned(config) == later | {"library", "exclude", "scan", "align"}
     Path("my targets.csv").write_bytes(sheet.replace("Easy", "hard").encode())
-    assert planned(config) >= {"targets", "features"}
+    assert planned(config) >= {"targets", "predict"}
 
 
 def test_stages_over_parts_of_a_large_library_give_the_commands_hits(discover, large, library, chains):
@@ -94,30 +107,34 @@ def test_stages_over_parts_of_a_large_library_give_the_commands_hits(discover, l
         json.dumps([{"name": n, "native": "x", "sequence": s} for n, s in sequences.items()])
     )
 
-    def stage(name, *arguments):
-        assert discover("stage", name, "--targets", "targets.json", *arguments)[0] == 0
+    def stage(name, out, *arguments):
+        assert discover("stage", name, "--targets", "targets.json", *arguments, "--out", out)[0] == 0
 
-    stage("features", "--features", "features")
-    stage("exclude", "--library", library, "--out", "excluded.json")
-    search = ("--library", library, "--set", "shortlist=2", "--threads", 2)
-    earlier = ("--features", "features", "--excluded", "excluded.json")
+    searching = ("--library", library, "--settings", '{"shortlist": 2}')
+    predicted, allowed = (*searching, "--threads", 2, "--predictions", "predictions"), ("--excluded", "excluded")
+    stage("predict", "predictions", "--supplied", 0, "--threads", 2)
+    stage("exclude", "excluded", "--library", library, "--threads", 1)
     for part in range(3):
-        stage("scan", *search, *earlier, "--part", part, "--parts", 3, "--out", f"{part}.json")
-    stage("rank", *search, *earlier, "--scans", "0.json", "1.json", "2.json", "--out", "hits.json")
-    ranked = json.loads(Path("hits.json").read_text())
+        stage("scan", f"part{part}", *predicted, *allowed, "--part", part, "--parts", 3)
+    stage("align", "aligned", *predicted, "--candidates", "part0", "part1", "part2")
+    stage("judge", "judged", *predicted, *allowed, "--aligned", "aligned")
+    stage("find_domains", "domains", *predicted, *allowed, "--judged", "judged")
+    stage("select", "selected", *searching, "--judged", "domains", "--max-templates", 5)
     for result in thread(sequences, Options(library=library, model=False, settings={"shortlist": 2})):
-        record = ranked[result.query.name]
-        assert len(record["stage1"]) < len(large)
-        assert [(large.names[hit["template"]], hit["z_without_geometry"]) for hit in record["hits"]] == [
-            (hit.template.name, pytest.approx(hit.z_without_geometry)) for hit in result.hits
+        assert len(StageFolder(Path("aligned"), Aligned).load(result.query.name)[0].order) < len(large)
+        selection = StageFolder(Path("selected"), Selection, large).load(result.query.name)[0]
+        assert [(hit.template.name, hit.score, hit.z_without_geometry) for hit in selection.hits] == [
+            (hit.template.name, hit.score, pytest.approx(hit.z_without_geometry)) for hit in result.hits
         ]
+    with pytest.raises(OSError, match="does not hold a Selection"):
+        StageFolder(Path("aligned"), Selection).load(chains[0].name)
 
 
 @pytest.mark.skipif(not shutil.which("hhsearch"), reason="HHsearch is not installed")
 def test_a_long_target_is_threaded_in_windows_as_by_the_command(discover, library, structures, chains):
     """Its native is the last of its domains, and the library holds them all."""
     sequence, last = "GSG".join(chain.sequence for chain in chains[:12]), chains[11]
-    assert len(sequence) > domains.LONGEST_WINDOW
+    assert len(sequence) > windows.LONGEST_WINDOW
     Path("sheet.tsv").write_text(f"target\tnative\tsequence\nlong\t{structures}/{last.name}.pdb\t{sequence}\n")
     Path("theirs").mkdir()
     fasta("theirs/long.fasta", **{"long": sequence, last.name: last.sequence.rjust(len(sequence), "-")})
@@ -125,12 +142,13 @@ def test_a_long_target_is_threaded_in_windows_as_by_the_command(discover, librar
         "ours": {"settings": {"shortlist": 8}},
         "hh": {"baseline": "hhsearch"},
         "other": {"alignments": "theirs"},
+        "restrained": {"alignments": "theirs", "protocol": "predicted"},
     }
     config = {"targets": "sheet.tsv", "library": str(library), "variants": variants, "exclude": {"max_identity": 1}}
     status, output = snakemake(config)
     assert status == 0, output
     scores = {row["variant"]: row for row in table("results/scores.tsv")}
-    assert min(float(scores[variant]["model_tm"]) for variant in ("ours", "other")) > 0.9
+    assert min(float(scores[variant]["model_tm"]) for variant in ("ours", "other", "restrained")) > 0.9
     assert scores["hh"]["template"] in [chain.name for chain in chains[:12]]
     assert not table("results/tables/failures.tsv")
     discover("thread", fasta("q.fa", long=sequence), "-o", "out", "--library", library, "--set", "shortlist=8")
@@ -173,16 +191,17 @@ def test_baselines_in_a_labelled_library(discover, chains):
     assert (scores["oracle", "pair1"]["exact"], scores["other", "pair1"]["exact"]) == ("1.0000", "0.0000")
 
     Path("unlabelled.json").write_text(json.dumps([{"name": "a0.hard", "native": "x", "sequence": chains[0].sequence}]))
-    arguments = ("--targets", "unlabelled.json", "--library", "lib", "--out", "blast.json")
-    assert discover("stage", "exclude", *arguments, "--blast-evalue", 1e-5)[0] == 0
-    assert json.loads(Path("blast.json").read_text())["a0.hard"]["excluded"] == [0, 1]
+    arguments = ("--targets", "unlabelled.json", "--library", "lib", "--threads", 1, "--out", "blast")
+    assert discover("stage", "exclude", *arguments, "--rules", '{"blast_evalue": 1e-5}')[0] == 0
+    assert StageFolder(Path("blast"), Excluded).load("a0.hard")[0].templates.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(
     ("config", "cause"),
     [
-        ({"shard": 2}, "'shard' was unexpected"),
+        ({"shard": 2}, "shard: unknown key"),
         ({"variants": {"a": {"settings": {"fi": 0}}}}, "unknown setting 'fi'"),
+        ({"variants": {"a": {"method": "paper", "settings": {"prefilter": 0}}}}, "unknown setting 'prefilter'"),
         ({"variants": {"a": {"ablation_of": "b"}}}, "must name another variant"),
         ({"targets": "sheet.tsv"}, "sheet.tsv: 'sequnce'"),
     ],
@@ -210,11 +229,41 @@ def test_the_workflow_lints(discover):
     assert status == 0, output
 
 
-def test_the_environments_agree():
-    own, wider = (
-        yaml.safe_load((ROOT / f"envs/{name}.yaml").read_text())["dependencies"] for name in ("discover", "baselines")
+def test_the_environments_hold_the_packages_dependencies():
+    own, *wider = (
+        yaml.safe_load((ROOT / f"envs/{name}.yaml").read_text())["dependencies"]
+        for name in ("discover", "baselines", "modeller")
     )
-    assert all(package in wider for package in own)
+    assert all(package in packages for packages in wider for package in own)
+    names = {package.partition("=")[0].replace("_", "-").removesuffix("-cpu").removeprefix("py") for package in own}
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    needed = {re.match(r"[\w-]+", package)[0].lower().removeprefix("py") for package in needed}
+    assert needed - names <= {"2dmol", "molstar-cli"}  # Only the command's report uses it.
+
+
+def test_the_schema_is_the_configs():
+    assert (ROOT / "config/schema.yaml").read_text() == format_schema()
+
+
+@pytest.mark.parametrize(
+    ("file", "reruns"),
+    [
+        ("report/page.py", set()),
+        ("ranking/judge.py", set()),
+        ("methods/paper/equation6.py", set()),
+        ("networks/language_model.py", {"stages:predict", "library.build"}),
+        ("modelling/fold.py", {"stages:predict"}),
+        ("library/store.py", {"library.build"}),
+    ],
+)
+def test_an_edit_reruns_the_networks_and_indexing_only_if_they_use_the_file(file, reruns, tmp_path, monkeypatch):
+    copy = shutil.copytree(
+        ROOT / "discover_core", tmp_path / "copy", ignore=shutil.ignore_patterns("data", "__pycache__")
+    )
+    monkeypatch.setattr(provenance, "_PACKAGE", copy)
+    before = {name: code_fingerprint(name) for name in ("stages:predict", "library.build")}
+    (copy / file).write_text((copy / file).read_text() + "EDITED = True\n")
+    assert {name for name in before if code_fingerprint(name) != before[name]} == reruns
 
 
 def test_an_id_that_a_spreadsheet_spoilt_is_named(tmp_path):
@@ -246,8 +295,8 @@ def test_the_authors_folder_gives_sequence_and_inputs(data, structures, chains, 
     ids=["given pairs", "decoys", "failures"],
 )
 def test_tables_and_figures_without_any_model(tmp_path, record):
-    parts, about = [tmp_path / "scores.json"], {"variant": "a", "subsets": [], "length": 50, "has_hits": True}
-    parts[0].write_text(json.dumps({"t": about | record}))
+    parts, about = [tmp_path / "scores"], {"variant": "a", "target": "t", "subsets": [], "length": 50, "has_hits": True}
+    StageFolder(parts[0], dict).save("t", about | record)
     write_tables(parts, {"a": ""}, "a", ROOT / "benchmarks/published.tsv", tmp_path)
     write_figures(parts, {"a": ""}, "a", tmp_path)
     assert [row["status"] for row in table(tmp_path / "scores.tsv")] == [record.get("error", "ok")]

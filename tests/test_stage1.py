@@ -10,12 +10,12 @@ from discover_core import Options, thread
 from discover_core.alphabet import decode, encode
 from discover_core.features.template import TemplateFeatures, log_odds
 from discover_core.kernels.align import best_alignment
+from discover_core.methods import make_method
 from discover_core.networks import hardware
 from discover_core.search import blocks
 from discover_core.search import shortlist as shortlisting
 from discover_core.search.exclude import identities
-from discover_core.search.stage1 import Scorer, per_column, z_scores
-from discover_core.settings import make_settings
+from discover_core.search.scores import best_of, per_column, z_scores
 
 
 def made_up_library(random, count):
@@ -55,8 +55,8 @@ def test_scores_are_equation_2(neighbourhood):
         for letter, p, t in zip(letters, template.profiles, template.traits, strict=True)
     ]
     expected = naive.equation_2(query, residues)
-    found = Scorer.of(features, make_settings("paper", {"neighbourhood": neighbourhood})).matrix(
-        template, encode(letters)
+    found = (
+        make_method("paper", {"neighbourhood": neighbourhood}).scan.scorer(features).matrix(template, encode(letters))
     )
     error = found - (naive.with_neighbours(expected) if neighbourhood else expected)
     assert np.abs(error).max() < 0.2  # The vectors are rounded to bytes.
@@ -76,7 +76,7 @@ def test_each_term_can_be_switched_off(term):
     terms = ["profile", "secondary", "structure_profile", "accessibility", "phi", "psi", "hydrophobic", "shift"]
 
     def scores(off):
-        return Scorer.of(features, make_settings("paper", dict.fromkeys(off, "off"))).matrix(template, letters)
+        return make_method("paper", dict.fromkeys(off, "off")).scan.scorer(features).matrix(template, letters)
 
     alone = scores(set(terms) - {term})
     assert np.abs(alone).max() > 0.3
@@ -90,7 +90,7 @@ def test_scan_equals_aligning_one_by_one(method, seed, monkeypatch):
     monkeypatch.setattr(blocks, "_CELLS", 1)
     random = np.random.default_rng(seed)
     library, features = made_up_library(random, 70), synthetic.query(random, int(random.integers(5, 30)))
-    scorer = Scorer.of(features, make_settings(method, {"gap_open": 3}))
+    scorer = make_method(method, {"gap_open": 3} if method == "paper" else {}).scan.scorer(features)
     found = scorer.scan(library, np.arange(70), threads=1 + seed)
     opening, extend = np.rint(scorer.gaps.skip_query / scorer.unit), round(scorer.gaps.extend / scorer.unit)
     for at in range(70):
@@ -113,8 +113,9 @@ def test_tied_templates_are_all_kept_in_library_order():
     random = np.random.default_rng(0)
     library = made_up_library(random, 4)
     library.starts[:], library.lengths[:] = 0, library.lengths[0]
-    scanned = shortlisting.scan(synthetic.query(random, 12), library, np.arange(4), make_settings("paper"))
-    best = shortlisting.shortlist([scanned], 3, 4)
+    (best,) = shortlisting.shortlists(
+        [(synthetic.query(random, 12), np.arange(4))], library, make_method("paper").scan, 3
+    )
     assert best.templates.tolist() == [0, 1, 2]
     assert best.z.tolist() == [0, 0, 0]
 
@@ -140,11 +141,11 @@ def test_identity_equals_biopython():
 
 
 def test_rough_scores_are_stage_1_on_pooled_residues(large):
-    random, settings = np.random.default_rng(0), make_settings()
+    random, settings = np.random.default_rng(0), make_method().scan
     queries = [synthetic.query(random, length) for length in (5, 43)]
     rough = shortlisting.rough_scores(queries, large, settings, threads=2)
     for query, scores in zip(queries, rough, strict=True):
-        scorer = shortlisting._pooled(query, settings)
+        scorer = settings.pooled_scorer(query)
         for at in range(0, 30, 7):
             template, groups = large.features_of(at), large.lengths[at] // 4
             vectors = np.floor(template.vectors[: 4 * groups].reshape(groups, 4, -1).mean(axis=1) + 0.5).astype("i1")
@@ -157,15 +158,16 @@ def test_rough_scores_are_stage_1_on_pooled_residues(large):
 @pytest.mark.parametrize("changes", [{"prefilter": 0.3}, {"prefilter": "off"}, {"vectors": "profile"}])
 def test_a_library_in_parts_gives_the_same_shortlist(large, changes):
     query, allowed = synthetic.query(np.random.default_rng(1), 50), np.delete(np.arange(30), [3, 17])
-    settings = make_settings(changes=changes | {"shortlist": 1})
+    settings = make_method(changes=changes | {"shortlist": 1}).scan
     whole, split = (
-        shortlisting.shortlist(
-            [shortlisting.scan(query, large, allowed, settings, 1, (n, parts)) for n in range(parts)], 99, 28
+        best_of(
+            [shortlisting.shortlists([(query, allowed)], large, settings, 99, 1, (n, parts))[0] for n in range(parts)],
+            99,
         )
         for parts in (1, 11)
     )
     assert whole.templates.tolist() == split.templates.tolist()
-    assert (len(whole.templates) < 28) == (settings.prefilter == 0.3)
+    assert (len(whole.templates) < 28) == (changes == {"prefilter": 0.3})
     np.testing.assert_allclose(whole.z, split.z)
 
 

@@ -4,10 +4,10 @@ import pytest
 import synthetic
 
 from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, probabilities
-from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import mean_field
 from discover_core.kernels.align import as_pairs
 from discover_core.kernels.pairs import DISTANCE_EDGES, bins_below, contacts
+from discover_core.methods import make_method
 from discover_core.methods.discover.log_odds import (
     DISTANCE_WEIGHT,
     DOUBT,
@@ -19,9 +19,9 @@ from discover_core.methods.discover.log_odds import (
 )
 from discover_core.methods.paper import equation6
 from discover_core.methods.paper.equation6 import Equation6
-from discover_core.ranking.classifier import Verdict
-from discover_core.search import stage2
-from discover_core.settings import make_settings
+from discover_core.ranking import judge
+from discover_core.ranking.classifier import Outputs
+from discover_core.records.stages import Window
 
 
 def true_bins(backbone):
@@ -51,9 +51,10 @@ def test_the_grid_equals_a_direct_transcription(seed, off, monkeypatch):
         original = naive.equation_6
         monkeypatch.setattr(naive, "equation_6", lambda *args: original(*args[:-1], 0.0))
     expected, partner = naive.double_dp(*inputs, 3)
-    score, pairs = Equation6(features, make_settings("paper", {"iterations": 3} | ({off: 0} if off else {}))).align(
+    found = Equation6(features, make_method("paper", {"iterations": 3} | ({off: 0} if off else {})).align).align(
         chain, template
     )
+    score, pairs = found.score, found.pairs
     assert score == pytest.approx(expected, abs=0.005)
     assert pairs.tolist() == as_pairs(partner).tolist()
     assert len(pairs) > 3
@@ -62,16 +63,16 @@ def test_the_grid_equals_a_direct_transcription(seed, off, monkeypatch):
 def test_sides_without_contacts_align_by_profile():
     random = np.random.default_rng(0)
     features, template = synthetic.query(random, 5, contacts=0), synthetic.template(random, 5)
-    score, pairs = Equation6(features, make_settings("paper")).align(synthetic.chain(random, 5), template)
-    assert score > 0
-    assert len(pairs) > 0
+    found = Equation6(features, make_method("paper").align).align(synthetic.chain(random, 5), template)
+    assert found.score > 0
+    assert len(found.pairs) > 0
 
 
 @pytest.mark.parametrize("length", [20, 40])
 def test_geometry_is_the_sum_of_log_odds(length):
     random = np.random.default_rng(length)
     features, chain = synthetic.query(random, length), synthetic.chain(random, 25, spread=40)
-    aligner = LogOdds(features, np.zeros((length, 3)), make_settings("discover"))
+    aligner = LogOdds(Window(0, features, np.zeros((length, 3))), make_method().align)
     distance, bins = true_bins(chain.backbone)
     probability = np.full((length, 25), 0.03, "f4")
     probability[random.integers(0, length, 9), random.integers(0, 25, 9)] = random.uniform(0.1, 1, 9)
@@ -109,7 +110,7 @@ def test_consensus_equals_a_sum_over_every_two_hits(count):
     vectors, weights = random.integers(-40, 60, (count, 20, 64), np.int8), random.random(count)
     pairs = [np.sort([random.permutation(size)[: 3 * n] for size in (30, 20)]).T for n in range(count, 0, -1)]
     pairs[-1] = pairs[-1][: 3 * (count < 6)]  # A hit may have no pairs.
-    found = stage2.consensus([(None, TemplateFeatures(one, None, None)) for one in vectors], pairs, weights, 30)
+    found = judge.consensus(vectors, pairs, weights, 30)
     for a in range(count):
         met = [
             (weights[b], (vectors[a, j] / 200) @ (vectors[b, m] / 200))
@@ -123,6 +124,6 @@ def test_consensus_equals_a_sum_over_every_two_hits(count):
 
 def test_likeness_reorders_doubtful_hits_and_never_buries_a_confident_one():
     fold = np.array([-1, 2, -1, -0.5])
-    verdict = Verdict(fold, fold, np.array([0.7, 0.4, 0.4, 0.4]))
-    scores = stage2.learned_score(verdict, np.zeros(4), np.array([0.1, 0.1, 0.5, 0.3]), doubtful=fold < 1.4)
+    outputs = Outputs(fold, fold, np.array([0.7, 0.4, 0.4, 0.4]))
+    scores = judge.combined_scores(outputs, 1 / (1 + np.exp(-fold)), np.zeros(4), np.array([0.1, 0.1, 0.5, 0.3]))
     assert np.argsort(-scores).tolist() == [0, 1, 2, 3]

@@ -2,7 +2,6 @@ import errno
 import shutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -11,23 +10,19 @@ import huggingface_hub
 import numpy as np
 import pytest
 import synthetic
-from conftest import fasta, table
+from conftest import contents, fasta, table
 
 import discover_core
-from discover_core import Options, build_library
+from discover_core import Options, build_library, windows
 from discover_core.evaluation.decoys import KINDS, make_decoy
 from discover_core.evaluation.score import tm_score
 from discover_core.evaluation.soundness import soundness
 from discover_core.formats.structure import read_chain
 from discover_core.library import starter as starter_library
 from discover_core.library.build import write_library
+from discover_core.networks import predict
 from discover_core.networks.bundle import Bundle
-from discover_core.ranking import domains
-from discover_core.threader import Threader
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+from discover_core.run import Run
 
 
 @pytest.mark.parametrize("method", ["discover", "paper", "treecrf"])
@@ -61,15 +56,6 @@ def test_a_run_is_right_and_the_same_on_any_threads(discover, chains, library, m
     for file in ("model.pdb", "model.cif"):
         model = read_chain(f"out1/one/{file}:A")
         assert (model.sequence, model.numbers.tolist()) == (chains[0].sequence, list(range(1, len(model) + 1)))
-
-
-def test_a_templates_probability_does_not_depend_on_the_aligner(chains, library):
-    def probabilities(method):
-        options = Options(library=library, method=method, model=False, top=30)
-        (result,) = discover_core.thread({"q": chains[0].sequence}, options)
-        return {hit.template.name: hit.probability for hit in result.hits}
-
-    assert probabilities("treecrf") == probabilities("discover")
 
 
 def test_bad_queries_and_odd_names_do_not_stop_a_batch(discover, chains, library, tmp_path):
@@ -108,56 +94,6 @@ def test_tiny_libraries_and_ties(discover, chains, structures, method, count):
     )
 
 
-def test_everything_excluded_clears_the_old_result(discover, chains, library):
-    run = ("thread", fasta("q.fa", q=chains[0].sequence), "-o", "out", "--library", library)
-    discover(*run)
-    Path("out/q/notes.txt").write_text("mine")
-    status, _, messages = discover(*run, "--before", "2020-01-01")
-    assert (status, table("out/summary.tsv")[0]["status"], table("out/q/hits.tsv")) == (0, "no template", [])
-    assert "30 without a date" in messages
-    assert not Path("out/q/model.pdb").exists()
-    assert Path("out/q/notes.txt").read_text() == "mine"
-
-
-def test_only_unchanged_results_are_reused(discover, chains, library, structures):
-    shutil.copytree(library, "lib")
-    Path("exclude.txt").write_text(chains[5].name)
-
-    def reused(*more):
-        return (
-            "Reusing"
-            in discover(
-                "thread", "q.fa", "-o", "out", "--library", "lib", "--exclude", "exclude.txt", "--no-model", *more
-            )[2]
-        )
-
-    fasta("q.fa", q=chains[0].sequence)
-    assert not reused()
-    assert reused("--threads", 1)
-    for change in (
-        lambda: fasta("q.fa", q=chains[1].sequence),
-        lambda: Path("exclude.txt").write_text(chains[6].name),
-        lambda: discover("library", "add", "lib", shutil.copy(structures / f"{chains[0].name}.pdb", "new.pdb")),
-        lambda: Path("out/q/hits.tsv").write_text(""),
-    ):
-        change()
-        assert not reused()
-    assert not reused("--set", "orientation=off")
-
-
-def test_a_killed_run_resumes(discover, chains, library):
-    fasta("q.fa", **{f"q{n}": chain.sequence for n, chain in enumerate(chains[:6])})
-    arguments = ["thread", "q.fa", "--library", str(library), "--threads", "1", "-o"]
-    process = subprocess.Popen([sys.executable, "-m", "discover_core", *arguments, "killed"])
-    while not Path("killed/q0/.done.json").exists() and process.poll() is None:
-        time.sleep(0.01)
-    process.kill()
-    assert process.wait() < 0
-    assert "Reusing" in discover(*arguments, "killed")[2]
-    discover(*arguments, "whole")
-    assert contents("whole").items() <= contents("killed").items()
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -165,7 +101,7 @@ def test_a_killed_run_resumes(discover, chains, library):
         (["thread", "q.fa", "-o", "out", "--library", "."], "not a library"),
         (["thread", "q.fa", "-o", "out", "--max-identity", "30"], "0.3 for 30%"),
         (["thread", "q.fa", "-o", "out", "--set", "distanse=0"], "unknown setting 'distanse'"),
-        (["thread", "q.fa", "-o", "out", "--set", "distance=nan"], "number from 0 to 10"),
+        (["thread", "q.fa", "-o", "out", "--set", "distance=nan"], "distance: should be a finite number"),
         (["align", "q.fa", "q.fa"], "q.fa: no protein chain"),
         (["library", "build", "nowhere", "-o", "out"], "nowhere: no such file"),
         (["library", "build", "q.fa", "-o", "out"], "no usable protein chain"),
@@ -199,10 +135,10 @@ def test_help_and_inspect_import_nothing_slow():
 
 
 def test_a_chain_and_its_fragments_align_to_themselves(starter):
-    threader = Threader(Options())
+    run = Run([], Options())
     for chain in [chain for chain in starter if len(chain) < 200][::150]:
         for first, last in ((0, len(chain)), (len(chain) // 3, len(chain) // 3 + 25)):
-            hit = threader.align(threader.predict(chain.sequence[first:last]), chain)
+            hit = run.align(run.predict_whole(discover_core.Query("q", chain.sequence[first:last])), chain)
             assert hit.alignment.pairs.tolist() == [[j - first, j] for j in range(first, last)], chain.name
 
 
@@ -243,10 +179,10 @@ def test_every_repeat_gets_its_hit(chains, library):
 
 def test_a_long_query_is_threaded_in_windows(chains, library, monkeypatch):
     for name, value in (("LONGEST_WINDOW", 250), ("_WINDOW", 250), ("_OVERLAP", 120)):
-        monkeypatch.setattr(domains, name, value)
+        monkeypatch.setattr(windows, name, value)
     sequence = "GSG".join(chain.sequence for chain in chains[:4])
     (result,) = discover_core.thread({"q": sequence}, Options(library=library))
-    assert len(domains.windows(len(sequence))) > 1
+    assert len(windows.windows(len(sequence))) > 1
     firsts = {hit.domain: hit for hit in reversed(result.hits)}
     assert [firsts[domain].template.name for domain in sorted(firsts)] == [chain.name for chain in chains[:4]]
     for chain in chains[:4]:
@@ -258,7 +194,7 @@ def test_a_long_query_is_threaded_in_windows(chains, library, monkeypatch):
 
 @pytest.mark.parametrize("length", [5, 1000, 1001, 1300, 1301, 5000])
 def test_windows_hold_every_domain(length):
-    spans = domains.windows(length)
+    spans = windows.windows(length)
     assert (spans[0][0], spans[-1][1], max(last - first for first, last in spans) <= 1000) == (0, length, True)
     assert all(last - first == 300 for (_, last), (first, _) in zip(spans, spans[1:], strict=False))
 
@@ -270,14 +206,15 @@ def test_a_full_disk_and_no_network_are_named(discover, chains, library, monkeyp
         path.touch()
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError("no route to the hub")
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_text", full)
         assert discover(*run)[::2] == (1, f"discover: {Path('out/q/hits.tsv').absolute()}: No space left on device\n")
     assert list(Path("out/q").iterdir()) == []
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    predict._loaded.cache_clear()
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     status, _, messages = discover(*run)
     assert (status, "pass it as --language-model" in messages, Path("out/summary.tsv").exists()) == (1, True, False)
@@ -288,7 +225,7 @@ def test_two_first_runs_share_one_cache(chains, monkeypatch, tmp_path):
     monkeypatch.setattr(starter_library, "read_archive", lambda: chains[:8])
     with ThreadPoolExecutor(2) as pool:
         (folder,) = set(pool.map(lambda _: starter_library.starter_folder(Bundle(), 1), range(2)))
-    assert Threader(Options()).library.names == [chain.name for chain in chains[:8]]
+    assert Run([], Options()).library.names == [chain.name for chain in chains[:8]]
     assert [path for path in tmp_path.iterdir() if path.is_dir()] == [folder]
 
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import synthetic
 
+from discover_core.contacts import contacts_of
 from discover_core.kernels.posterior import posterior
+from discover_core.methods import make_method
 from discover_core.methods.treecrf import nesting
 from discover_core.methods.treecrf.crf import PAIR, Chained, Fields, Lattice, TreeCrf, choose_band
-from discover_core.settings import make_settings
 from discover_core.supplied.msa import mutual_information
 from discover_core.training.treecrf import Example, fit_crf
 
@@ -137,11 +138,13 @@ def test_viterbi_finds_what_a_narrow_band_misses():
     }
     query, chain, template = synthetic.query(random, 10), synthetic.chain(random, 30), synthetic.template(random, 30)
     narrow, whole = (
-        TreeCrf(query, make_settings("treecrf", {"decoding": "viterbi", "band": band}), weights) for band in (10, 22)
+        TreeCrf(query, make_method("treecrf", {"decoding": "viterbi", "band": band}).align, weights)
+        for band in (10, 22)
     )
     score, expected = whole.lattices(chain, template)(22).best()
     assert narrow.lattices(chain, template)(10).best()[0] < score
-    _, pairs, probabilities = narrow.align(chain, template)
+    found = narrow.align(chain, template)
+    pairs, probabilities = found.pairs, found.reliability
     assert pairs.tolist() == expected.tolist()
     assert probabilities.min() > 0
 
@@ -149,12 +152,12 @@ def test_viterbi_finds_what_a_narrow_band_misses():
 def test_a_template_without_contacts():
     random = np.random.default_rng(0)
     chain = synthetic.chain(random, 6)
-    assert not len(nesting.contacts_of(chain))
+    assert not len(contacts_of(chain))
     weights = dict.fromkeys(["chain", "tree"], np.full(13, 0.5)) | {"potential": np.ones((20, 20))}
     query, template = synthetic.query(random, 9), synthetic.template(random, 6)
     results = [
-        TreeCrf(query, make_settings("treecrf", {"distance": on}), weights).align(chain, template) for on in "10"
+        TreeCrf(query, make_method("treecrf", {"distance": on}).align, weights).align(chain, template) for on in "10"
     ]
-    assert len(results[0][1])
-    for with_pairs, without in zip(*results, strict=True):
-        np.testing.assert_allclose(with_pairs, without)
+    assert len(results[0].pairs)
+    for field in ("score", "pairs", "reliability"):
+        np.testing.assert_allclose(*(getattr(result, field) for result in results))

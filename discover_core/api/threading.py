@@ -1,29 +1,24 @@
-"""The Python interface. It mirrors the command line. Slow imports wait until the input has been checked."""
+"""Threading many sequences against a library."""
 
-import itertools
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from discover_core.formats.fasta import make_query, read_queries
 from discover_core.formats.results import summary_row
 from discover_core.library.index import locked
-from discover_core.networks.bundle import code_fingerprint, digest
+from discover_core.networks.bundle import digest
 from discover_core.options import Location, Options
+from discover_core.provenance import code_fingerprint
 from discover_core.records import Query, Result
-from discover_core.report.folder import REPORT, SUMMARY, finished_row, folder_names, write_result, write_run
-from discover_core.work import progress, side_by_side
+from discover_core.report.folder import Request, Row, RunFolder
 
 if TYPE_CHECKING:
-    from discover_core.search.exclude import Excluder
-    from discover_core.supplied.files import Supplier
-    from discover_core.threader import Threader
+    from discover_core.run import Run
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-_Helpers = tuple["Threader", "Excluder", "Supplier"]
 Queries = Location | Mapping[str, str]
 """A FASTA file, or sequences by name."""
 
@@ -34,85 +29,75 @@ def _read(queries: Queries) -> list[Query]:
     return read_queries(Path(queries))
 
 
-def _supplier(options: Options, names: Sequence[str]) -> "Supplier":
-    from discover_core.supplied.files import Supplier
+def _start(queries: list[Query], options: Options) -> "Run":
+    """A run whose library, exclusions and supplied files are known to be sound."""
+    from discover_core.run import Run
 
-    return Supplier(options.supplied, names, Path(options.sequence_database) if options.sequence_database else None)
-
-
-def _prepare(queries: Sequence[Query], options: Options) -> _Helpers:
-    from discover_core.search.exclude import Excluder
-    from discover_core.threader import Threader
-
-    names = [query.name for query in queries if not query.problem]
-    threader, supplier = Threader(options), _supplier(options, names)
-    if options.model:
-        threader.check_builder()
-    return threader, Excluder(options, threader.library, names), supplier
-
-
-def _run(helpers: _Helpers, queries: Sequence[Query], finish: Callable[[Result], T]) -> Iterator[T]:
-    """`finish` of each query's result, in order."""
-    from discover_core.networks.hardware import serial_libraries
-
-    threader, excluder, supplier = helpers
-
-    def work(batch: list[Query], threads: int) -> list[T]:
-        return list(map(finish, threader.thread(batch, excluder, supplier, threads)))
-
-    with serial_libraries():
-        done = side_by_side(work, threader.batches(queries), threader.options.threads)
-        yield from progress(itertools.chain.from_iterable(done), "Queries", len(queries))
+    run = Run(queries, options)
+    run.excluder  # noqa: B018
+    return run
 
 
 def thread(queries: Queries, options: Options | None = None) -> Iterator[Result]:
-    """Each query's hits and model, in the queries' order. A bad query gives a result with an `error`."""
-    options, batch = options or Options(), _read(queries)
-    return _run(_prepare(batch, options), batch, lambda result: result)
+    """Find each sequence's templates, align it to them and build a model.
+
+    `queries` is a FASTA file, or sequences by name. Yields a `Result` for each, in their order, with its `status`, its
+    `hits`, best first, and its `model`. A query that cannot be threaded gets an `error`, and the others go on.
+    """
+    batch = _read(queries)
+    return _start(batch, options or Options()).thread(batch, lambda result: result)
 
 
-def thread_to_folder(queries: Queries, out: Location, options: Options | None = None) -> list[dict[str, object]]:
-    """Write what `discover thread` writes, reusing what an earlier run finished. Returns the summary's rows."""
+def _requests(run: "Run", queries: list[Query]) -> dict[str, Request]:
+    """What each query's result would be made from. Files count by what they hold, and no result depends on threads."""
+    options, bundle = run.options, run.bundle
+    weights = bundle.fingerprint("template", "residue", "pair", "judge", *run.method.align.networks)
+    exclusions = (options.max_identity, options.before, options.keep_undated)
+    own_weights = weights if bundle.weights != Options.weights else ""
+    search = repr((run.method.settings(), options.top, exclusions, bundle.size, own_weights, run.library.fingerprint))
+    model = repr((options.builder, options.protocol, options.max_templates, options.seed)) if options.model else ""
+    version = digest(weights.encode(), code_fingerprint("api.threading", "methods.*").encode())
+
+    def request(query: Query) -> Request:
+        own = repr((query.sequence, run.excluder.listed_for(query), run.supplier.fingerprint(query)))
+        return Request(
+            digest(search.encode(), own.encode()), model, digest(version.encode(), query.description.encode())
+        )
+
+    return {query.name: request(query) for query in queries}
+
+
+def thread_to_folder(
+    queries: Queries, out: Location, options: Options | None = None, *, overwrite: bool = False
+) -> list[Row]:
+    """Write what `discover thread` writes into the folder `out`, beside the queries that it holds already.
+
+    Finished results are reused. A run that would replace another result, a changed file or a file that is not ours is
+    refused before any work, unless `overwrite` is set. Returns these queries' rows of summary.tsv, as dictionaries.
+    """
     options, batch, out = options or Options(), _read(queries), Path(out)
-    folders = folder_names([query.name for query in batch])
-    usable = {query.name: query for query in batch if not query.problem}
+    usable = [query for query in batch if not query.problem]
     for query in batch:
         if query.problem:
             log.error("%s%s: %s", "" if isinstance(queries, Mapping) else f"{queries}: ", query.name, query.problem)
-    finished = {}
-    if usable:
-        helpers = _prepare(list(usable.values()), options)
+    names, rows = [query.name for query in usable], dict[str, Row]()
+    run = _start(usable, options) if usable else None
     with locked(out):
-        for name in (SUMMARY, REPORT):
-            (out / name).unlink(missing_ok=True)
-        for query in batch:
-            if query.name not in usable:
-                write_result(out / folders[query.name], Result(query, error=query.problem), "")
-        if usable:
-            finished = _finish(list(usable.values()), helpers, {name: out / folders[name] for name in usable})
-        rows = [summary_row(Result(q, error=q.problem), "") if q.problem else finished[q.name] for q in batch]
-        write_run(out, rows, [query.name for query in batch], Path(options.library) if options.library else None)
-    return rows
+        folder = RunFolder(out, names, overwrite)
+        if run:
+            folder.check_library(names, Path(options.library) if options.library else None, run.library.fingerprint)
+            requests = _requests(run, usable)
+            rows = {name: folder.row(name) for name in names if folder.is_finished(name, requests[name])}
+            if rows:
+                log.info("Reusing the finished results of %d queries", len(rows))
 
+            def write(result: Result) -> tuple[str, Row]:
+                if result.error:
+                    log.error("%s: %s", result.query.name, result.error)
+                return result.query.name, folder.write(result, requests[result.query.name])
 
-def _finish(queries: list[Query], helpers: _Helpers, folders: Mapping[str, Path]) -> dict[str, dict[str, object]]:
-    threader, excluder, supplier = helpers
-    options = threader.options
-    # Paths count by what they hold, and the thread count changes no result.
-    chosen = {k: v for k, v in vars(options).items() if k not in ("library", "exclude", "weights", "threads")}
-    weights = options.bundle.fingerprint("template", "residue", "pair", *threader.settings.networks)
-    shared = repr((chosen, options.bundle.name, weights, threader.library.fingerprint, code_fingerprint())).encode()
-    keys = {
-        q.name: digest(shared, repr((q, excluder.listed_for(q), supplier.fingerprint(q))).encode()) for q in queries
-    }
-    rows = {q.name: row for q in queries if (row := finished_row(folders[q.name], keys[q.name]))}
-    if rows:
-        log.info("Reusing the finished results of %d queries", len(rows))
-
-    def write(result: Result) -> dict[str, object]:
-        if result.error:
-            log.error("%s: %s", result.query.name, result.error)
-        return write_result(folders[result.query.name], result, keys[result.query.name])
-
-    waiting = [query for query in queries if query.name not in rows]
-    return rows | dict(zip((q.name for q in waiting), _run(helpers, waiting, write), strict=True))
+            if waiting := [query for query in usable if query.name not in rows]:
+                rows |= dict(run.thread(waiting, write))
+        ordered = [summary_row(Result(q, error=q.problem), "") if q.problem else rows[q.name] for q in batch]
+        folder.finish(ordered)
+    return ordered

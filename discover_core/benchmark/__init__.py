@@ -1,1 +1,6 @@
-"""The stages one at a time, over files, for Snakemake."""
+"""What the Snakemake pipeline runs.
+
+`config` checks the config, `variants` and `targets` say what is compared and on what, and `plan` splits that into
+jobs. Each rule calls the function of its name in `jobs`, which loads earlier stages' files (`store`), calls one stage
+and saves. `baselines` runs other programs; `evaluate`, `tables` and `figures` compare all with the natives.
+"""

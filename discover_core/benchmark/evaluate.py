@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from discover_core.arrays import Array
-from discover_core.benchmark.shard import RECORDS, Record, Shard, load, load_hit
-from discover_core.benchmark.targets import native_of
+from discover_core.arrays import Ints
+from discover_core.benchmark.store import StageFolder, load_all
+from discover_core.benchmark.targets import native_of, template_named
 from discover_core.errors import DiscoverError
 from discover_core.evaluation.pairs import shifts
 from discover_core.evaluation.score import compare, confidence_error, threading_tm
@@ -15,17 +16,23 @@ from discover_core.formats.files import plain_suffix
 from discover_core.formats.inputs import files_by_stem
 from discover_core.formats.labels import FAMILY, FOLD, SUPERFAMILY, Label, shared_levels
 from discover_core.formats.structure import STRUCTURE_SUFFIXES, read_chain
-from discover_core.formats.targets import IN_LIBRARY, Target
+from discover_core.formats.targets import Target
 from discover_core.library.store import Structures
 from discover_core.pairing import pair_residues
 from discover_core.records import Alignment, Chain, Hit
+from discover_core.records.stages import Aligned, Selection
+from discover_core.windows import windows
 
+Record = dict[str, Any]
+"""A target's scores by name. `tables` lists them."""
+BUILT = ".built"
+"""Where a folder of models keeps each one's time and checks."""
 _REPORTED = 20
 _EVALUES = (0.01, 0.1, 1)
 _LEVELS = {"family": FAMILY, "superfamily": SUPERFAMILY, "fold": FOLD}
 
 
-def sensitivities(ranked: Array, everything: Array) -> dict[str, float]:
+def sensitivities(ranked: Ints, everything: Ints) -> dict[str, float]:
     """At each level that has relatives: the share of them above the first template of another fold."""
     above = ranked[: np.argmax(np.append(ranked, 0) < FOLD)]
     return {
@@ -37,35 +44,50 @@ def sensitivities(ranked: Array, everything: Array) -> dict[str, float]:
 
 @dataclass
 class Evaluation:
-    """`ranked` is None for a folder of another method's models."""
+    """A variant's folders. If it is only a folder of another method's `models`, the other two are None."""
 
+    variant: str
     library: Structures
     labels: dict[str, Label]
-    ranked: Path | None
+    aligned: Path | None
+    selection: Path | None
     models: Path
 
     def __post_init__(self) -> None:
-        self.found = load(self.ranked) if self.ranked else {}
-        self.built = load(self.models / RECORDS) if self.ranked else {}
-        self.files = {} if self.ranked else files_by_stem(self.models)
+        self.files = {} if self.selection else files_by_stem(self.models)
 
-    def _ranking(self, target: Target, found: Record) -> Record:
-        """What the labels say of the order, and of our confidence."""
-        shared = shared_levels(self.labels, target.native.removeprefix(IN_LIBRARY), self.library.names)
-        record: Record = {"fold_first": float(bool(found["order"]) and shared[found["order"][0]] >= FOLD)}
+    def _ranking(self, target: Target, native: Chain, aligned: Aligned, chosen: Selection, ours: bool) -> Record:
+        """What the labels say of the order, and of our confidence. Past the hits, the order is the first stage's."""
+        shared, hits = shared_levels(self.labels, native.name, self.library.names), chosen.ranking
+        places = [self.library.places[name] for name, _, _ in hits]
+        order = list(dict.fromkeys(places + aligned.order.tolist()))
+        record: Record = {"fold_first": float(bool(order) and shared[order[0]] >= FOLD)}
         if "sensitivity" in target.subsets:
-            record |= sensitivities(shared[found["order"]], shared)
-        if "stage1" in found:
-            right = np.flatnonzero(shared[found["stage1"]] >= FOLD)
+            record |= sensitivities(shared[order], shared)
+        if ours:
+            right = np.flatnonzero(shared[aligned.order] >= FOLD)
             record["recall_rank"] = int(right[0]) + 1 if len(right) else None
-            judged = [(probability, evalue, bool(shared[at] >= FOLD)) for at, probability, evalue in found["verdicts"]]
+        if hits and not np.isnan(hits[0][1]):
+            judged = [(p, evalue, bool(shared[at] >= FOLD)) for at, (_, p, evalue) in zip(places, hits, strict=True)]
             record["verdicts"] = [(probability, right) for probability, _, right in judged[:_REPORTED]]
             record |= {f"false_at_{e}": sum(one <= e and not right for _, one, right in judged) for e in _EVALUES}
         return record
 
-    def _accuracy(self, target: Target, native: Chain, hits: list[Hit], ours: bool) -> Record:
+    def _recall_rank(self, target: Target, native: Chain, aligned: Aligned) -> int | None:
+        """Without labels: the place in stage 1 of the first template that we align to a TM-score over 0.5."""
+        ranks = {template: rank for rank, template in enumerate(aligned.order.tolist(), 1)}
+        placed = zip(windows(len(target.sequence)), aligned.windows, strict=True)
+        every = [(ranks.get(one.template, len(ranks) + 1), first, one) for (first, _), own in placed for one in own]
+        for rank, first, one in sorted(every, key=lambda entry: entry[:2]):
+            chain = self.library.chain(one.template)
+            alignment = Alignment(target.sequence, chain.sequence, one.match.pairs + (first, 0))
+            if threading_tm(alignment, chain, native, thorough=False) > 0.5:
+                return rank
+        return None
+
+    def _accuracy(self, target: Target, native: Chain, hits: tuple[Hit, ...]) -> Record:
         """The shares of the reference's pairs that the alignment has, and has nearly."""
-        template = self.library.chain(self.library.places[target.template])
+        template = self.library.chain(template_named(target.template, self.library))
         if target.rows:
             curated = Alignment.from_rows(*target.rows)
             reference, count = curated.then(pair_residues(curated.template, template)).pairs, len(curated.pairs)
@@ -77,60 +99,54 @@ class Evaluation:
         pairs = hits[0].alignment.pairs if hits else np.zeros((0, 2), int)
         off = shifts(pairs, reference)
         record: Record = {"exact": (off == 0).sum() / max(count, 1), "within_4": (off <= 4).sum() / max(count, 1)}
-        if hits and ours:
+        if hits and not np.isnan(hits[0].reliability).any():
             record["verdicts"] = np.column_stack([hits[0].reliability, shifts(reference, pairs) == 0]).tolist()
         return record
 
-    def _hits(self, target: Target, native: Chain, found: Record) -> Record:
-        hits = [load_hit(one, target.sequence, self.library) for one in found["hits"][:_REPORTED]]
+    def _hits(self, target: Target, native: Chain, aligned: Aligned, chosen: Selection) -> Record:
+        hits, ours = chosen.hits, not aligned.from_elsewhere
         record: Record = {"template": hits[0].template.name} if hits else {}
-        if "stage1" in found:
-            record |= {"confident": float(any(hit.confident for hit in hits)), "shortlist": found["shortlist"]}
-            record |= {"probability": hits[0].probability, "expected_tm": hits[0].expected_tm} if hits else {}
+        if ours:
+            record["shortlist"] = len(aligned.windows[-1])
+        if hits and not np.isnan(hits[0].probability):
+            record["confident"] = float(any(hit.confident for hit in hits))
+            record |= {"probability": hits[0].probability, "expected_tm": hits[0].expected_tm}
         if target.excluded_from:
-            record |= self._ranking(target, found)
-        elif "stage1" in found and target.modelled:
-            stored, record["recall_rank"] = {one["template"]: one for one in reversed(found["hits"])}, None
-            for rank, template in enumerate(found["stage1"][: found["shortlist"]], 1):
-                hit = load_hit(stored[template], target.sequence, self.library)
-                if threading_tm(hit.alignment, hit.template, native, thorough=False) > 0.5:
-                    record["recall_rank"] = rank
-                    break
+            record |= self._ranking(target, native, aligned, chosen, ours)
+        elif ours and target.modelled:
+            record["recall_rank"] = self._recall_rank(target, native, aligned)
         if target.template:
-            record |= self._accuracy(target, native, hits, "stage1" in found)
+            record |= self._accuracy(target, native, hits)
         if (target.modelled or target.template) and hits:
             record["threading_tm"] = threading_tm(hits[0].alignment, hits[0].template, native)
         return record
 
     def _model(self, target: Target, native: Chain) -> Record:
-        built = self.built.get(target.name, {})
-        files = [self.models / built["folder"] / "model.pdb"] if "folder" in built else []
-        files += [
+        record: Record = {}
+        files = [
             file for file in self.files.get(target.name.casefold(), []) if plain_suffix(file) in STRUCTURE_SUFFIXES
         ]
-        if not files or not files[0].exists():
-            return {"error": built.get("error", "no model")}
-        model = read_chain(files[0])
-        scores = compare(model, native)
+        if self.selection:
+            record, seconds = StageFolder(self.models / BUILT, dict).load(target.name)
+            record, files = record | {"seconds": seconds}, [self.models / record["folder"] / "model.pdb"]
+        if not files:
+            raise DiscoverError("no model")
+        scores = compare(model := read_chain(files[0]), native)
         if scores.identical < 0.8 * scores.paired:
             raise DiscoverError(f"{files[0].name} and the native are not the same protein")
-        record = built | {"model_tm": scores.tm_score, "gdt_ts": scores.gdt_ts, "lddt": scores.lddt}
-        return record | ({"confidence_error": confidence_error(model, native)} if built else {})
+        record |= {"model_tm": scores.tm_score, "gdt_ts": scores.gdt_ts, "lddt": scores.lddt}
+        return record | ({"confidence_error": confidence_error(model, native)} if self.selection else {})
 
-    def run(self, shard: Shard, variant: str, out: Path) -> None:
-        """One record for each target, failed ones too."""
-
-        def work(target: Target, _: int) -> Record:
-            native, found = native_of(target, self.library), self.found.get(target.name)
-            record = ({"seconds": found["seconds"]} | self._hits(target, native, found)) if found else {"seconds": None}
+    def scores(self, target: Target) -> Record:
+        """What a target is, and its scores as far as it got. If it failed, `error` says why."""
+        record: Record = {"variant": self.variant, "target": target.name, "subsets": target.subsets}
+        record |= {"length": len(target.sequence), "modelled": target.modelled, "has_hits": bool(self.selection)}
+        record["paired"] = bool(target.template or target.candidates)
+        folders = zip((self.aligned, self.selection), (Aligned, Selection), strict=True)
+        try:
+            found, seconds = load_all(target, [StageFolder(path, kind, self.library) for path, kind in folders if path])
+            native = native_of(target, self.library)
+            record |= {"seconds": seconds} | self._hits(target, native, *found) if found else {}
             return record | (self._model(target, native) if target.modelled else {})
-
-        def about(target: Target) -> Record:
-            known = {"subsets": target.subsets, "modelled": target.modelled, "length": len(target.sequence)}
-            return known | {
-                "variant": variant,
-                "has_hits": bool(self.ranked),
-                "paired": bool(target.template or target.candidates),
-            }
-
-        shard.run(work, out, *([self.found] if self.ranked else []), about=about)
+        except DiscoverError as error:
+            return record | {"error": str(error)}

@@ -7,29 +7,28 @@ from pathlib import Path
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Floats, Ints
 from discover_core.benchmark.programs import run_program
 from discover_core.errors import DiscoverError
-from discover_core.features.query import QueryFeatures
 from discover_core.formats.inputs import files_by_stem, read_family
 from discover_core.formats.profiles import format_hhm
 from discover_core.geometry import overlaid
 from discover_core.library.index import Library
-from discover_core.ranking.domains import window_starts
 from discover_core.records import Alignment
 from discover_core.records.inputs import Msa
+from discover_core.records.stages import Window
 from discover_core.supplied.msa import henikoff_profile, on_query
 
 _STATES = np.array(list("HEC"))
 
 
-class Models:
+class HmmWriter:
     """Writes HMMs. A protein without a file in the folder of profiles gets the profile that we predict."""
 
     def __init__(self, profiles: Path | None) -> None:
         self.files = files_by_stem(profiles) if profiles else {}
 
-    def _profile(self, name: str, predicted: Array) -> tuple[Path, Array]:
+    def _profile(self, name: str, predicted: Floats) -> tuple[Path, Floats]:
         path, given = read_family(self.files.get(name.casefold(), []), name)
         if not given:
             return path, predicted
@@ -47,9 +46,9 @@ class Models:
                 states = file["dssp"].astype(str) if "dssp" in file else states
         return format_hhm(f"s{template}", chain.sequence, profile, {"ss_dssp": "".join(np.atleast_1d(states))})
 
-    def of_query(self, name: str, sequence: str, predicted: Sequence[QueryFeatures]) -> str:
+    def of_query(self, name: str, sequence: str, windows: Sequence[Window]) -> str:
         """With the secondary structure that is predicted for each window, never the native's."""
-        offsets = window_starts(len(sequence))
+        offsets, predicted = [window.first for window in windows], [window.features for window in windows]
         secondary = overlaid([features.secondary for features in predicted], offsets)
         profile = self._profile(name, overlaid([features.profile for features in predicted], offsets))[1]
         ordered = np.sort(secondary, axis=1)
@@ -81,7 +80,7 @@ def search(query: str, database: Path, options: str = "") -> list[int]:
     return list(dict.fromkeys(map(int, found)))
 
 
-def align(query: str, template: str) -> Array:
+def align(query: str, template: str) -> Ints:
     """HHalign's pairs. With -mact 0 they are long, which makes the better models."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -91,4 +90,4 @@ def align(query: str, template: str) -> Array:
         rows = re.findall(r"^(?:Q query|T s\d+) +(\d+) (\S+)", (folder / "out.hhr").read_text(), re.MULTILINE)
     if len(rows) < 2:
         return np.zeros((0, 2), int)
-    return Alignment.from_rows(rows[0][1], rows[1][1]).pairs + [int(start) - 1 for start, _ in rows[:2]]
+    return Alignment.from_rows(rows[0][1], rows[1][1]).pairs + np.array([start for start, _ in rows[:2]], int) - 1

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from discover_core.benchmark.shard import load
 from discover_core.benchmark.statistics import calibration_error, interval, paired
+from discover_core.benchmark.store import StageFolder
 from discover_core.formats.files import write_text
 from discover_core.formats.tables import as_text, format_table, read_table
 
@@ -39,7 +39,7 @@ Row = dict[str, Any]
 
 def read_scores(parts: Sequence[Path], variants: Sequence[str]) -> pd.DataFrame:
     """Every variant's record of every target. What failed scores 0."""
-    rows = [{"target": name} | record for part in parts for name, record in load(part).items()]
+    rows = [record for part in parts for record in StageFolder(part, dict).records()]
     rows.sort(key=lambda row: (variants.index(row["variant"]), row["target"]))
     scores = pd.DataFrame(rows).reindex(columns=[*_BY_TARGET, *_OTHERS, *_FALSE, *_SOUNDNESS])
     scores["status"] = scores["error"].astype(object).fillna("ok")
@@ -163,7 +163,8 @@ def write_tables(
     ablations = _comparison(
         scores, {name: up or name for name, up in parents.items() if up or name in parents.values()}
     )
-    overall = [row for row in methods if row["subset"] == methods[-1]["subset"]]
+    most = max(methods, key=lambda row: row["targets"], default={}).get("subset")
+    overall = [row for row in methods if row["subset"] == most]
     known = read_table(published, ["table"])
     for number, title, rows in (
         ("1", "Methods", overall),

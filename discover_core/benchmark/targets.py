@@ -15,11 +15,12 @@ from discover_core.evaluation.decoys import KINDS, make_decoy
 from discover_core.evaluation.pairs import candidate_pairs, first_usable
 from discover_core.formats.fasta import make_query, read_queries, read_query
 from discover_core.formats.files import plain_suffix, read_bytes, write_text
+from discover_core.formats.ids import match_ids, pdb_id
 from discover_core.formats.inputs import files_by_stem, is_authors_folder
 from discover_core.formats.labels import FAMILY, FOLD, SELF, SUPERFAMILY, read_labels
 from discover_core.formats.structure import STRUCTURE_SUFFIXES, deposited_sequence, read_chain
 from discover_core.formats.tables import read_table
-from discover_core.formats.targets import IN_LIBRARY, IN_PDB, PDB_ID, Target, read_targets
+from discover_core.formats.targets import IN_LIBRARY, IN_PDB, Target, read_targets
 from discover_core.library.download import NotAvailable, fetch_entry
 from discover_core.library.index import locked
 from discover_core.library.store import Structures
@@ -109,14 +110,28 @@ def seed_of(name: str) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(name.encode()))
 
 
+def template_named(name: str, library: Structures | None) -> int:
+    """The one template that an id means, however it is spelt."""
+    if library and name in library.places:
+        return library.places[name]
+    if len(found := match_ids([name], library.names)[name] if library else []) != 1:
+        raise DiscoverError(f"{name!r} fits {len(found) or 'no'} templates of the library, and must fit one")
+    return found[0]
+
+
+def own_template(target: Target, library: Structures | None) -> int | None:
+    """The template that serves as a target's native, if one does."""
+    return (
+        template_named(target.native.removeprefix(IN_LIBRARY), library)
+        if target.native.startswith(IN_LIBRARY)
+        else None
+    )
+
+
 def native_of(target: Target, library: Structures | None) -> Chain:
     """A prepared target's structure."""
-    if not target.native.startswith(IN_LIBRARY):
-        return read_chain(target.native)
-    name = target.native.removeprefix(IN_LIBRARY)
-    if library is None or name not in library.places:
-        raise DiscoverError(f"the library has no template {name!r} to serve as the native")
-    return library.chain(library.places[name])
+    own = own_template(target, library)
+    return library.chain(own) if library and own is not None else read_chain(target.native)
 
 
 def _sequence(target: Target, library: Structures | None) -> str:
@@ -130,10 +145,10 @@ def _sequence(target: Target, library: Structures | None) -> str:
 
 def _prepared(target: Target, library: Structures | None, downloads: Path) -> Target:
     """A network that fails stops the job, so that a later run tries again. Any other fault is the target's own."""
-    if target.native.startswith(IN_PDB) and (found := PDB_ID.fullmatch(target.native.removeprefix(IN_PDB))):
+    if target.native.startswith(IN_PDB) and (found := pdb_id(target.native.removeprefix(IN_PDB))):
         try:
             with locked(downloads):
-                target = replace(target, native=f"{fetch_entry(found[1], downloads)}:{found[2] or ''}".rstrip(":"))
+                target = replace(target, native=f"{fetch_entry(found.entry, downloads)}:{found.chain}".rstrip(":"))
         except NotAvailable as error:
             return replace(target, problem=str(error))
     if target.candidates and library:

@@ -4,62 +4,83 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from discover_core.benchmark.config import Config, VariantEntry
 from discover_core.errors import DiscoverError
+from discover_core.methods.protocol import Method
+from discover_core.networks.bundle import digest
 from discover_core.options import Options
 
-ORACLE = "oracle"
-_OWN_KEYS = ("method", "settings", "builder", "protocol", "max_templates", "seed")
-_OUTSIDE_KEYS = ("baseline", "alignments", "models")
+_OUTSIDE = ("baseline", "alignments", "models")
+_UNJUDGED = {"ranking": "z", "probabilities": False, "domains": False}
+"""Our classifier has no say in another program's order or model."""
 
 
 @dataclass(frozen=True)
 class Variant:
-    """One of our methods with some settings; or another program, or a folder of its alignments or models."""
+    """An entry of the config, with all that it inherits."""
 
-    options: Options
-    baseline: str = ""
-    alignments: str = ""
-    models: str = ""
-    subsets: tuple[str, ...] = ()
-    """If any are named, it runs on these alone."""
-    ablation_of: str = ""
+    name: str
+    entry: VariantEntry
+    method: Method
+    """For another program, this says only how its alignments go on to the builder, and what the oracle searches."""
 
     @property
     def is_ours(self) -> bool:
-        """Whether its hits come from stage 2."""
-        return not (self.baseline or self.alignments or self.models)
+        """Whether its alignments come from our stage 2."""
+        return not any(getattr(self.entry, key) for key in _OUTSIDE)
+
+    def settings(self, stage: str) -> dict[str, Any]:
+        """The settings that a stage reads: `predict`, `scan`, `align`, `build`, or any between those two."""
+        method, every = self.method, self.method.settings()
+        return {
+            "predict": {"supplied": every.pop("supplied")},
+            "scan": dict(method.scan),
+            "align": dict(method.scan) | dict(method.align),
+            "build": {key: getattr(self.entry, key) for key in ("builder", "protocol", "seed")},
+        }.get(stage, every)
+
+    def job(self, stage: str) -> str:
+        """The name of its job of a stage. Variants that agree on all that the stage depends on share the job."""
+        if stage == "predict":
+            return f"supplied{round(100 * self.method.supplied)}-{digest(repr(self.method.supplied).encode())[:4]}"
+        if stage != "scan" and not (self.is_ours and stage in ("align", "judge", "find_domains")):
+            return self.name
+        label = self.method.scan.vectors if stage == "scan" else self.method.align.pair_score
+        return f"{label}-{digest(repr((self.settings(stage), self.method.supplied, self.entry.subsets)).encode())[:8]}"
 
 
-def _merged(base: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:
-    return {**base, **entry, "settings": base.get("settings", {}) | entry.get("settings", {})}
+def _merged(base: Mapping[str, Any], entry: VariantEntry) -> dict[str, Any]:
+    return {**base, **entry.model_dump(exclude_unset=True), "settings": base.get("settings", {}) | entry.settings}
 
 
-def _inherited(name: str, entries: Mapping[str, Any], trail: tuple[str, ...] = ()) -> dict[str, Any]:
+def _inherited(name: str, entries: Mapping[str, VariantEntry], base: dict[str, Any], *trail: str) -> dict[str, Any]:
     if name in trail or name not in entries:
         raise DiscoverError(f"variant {trail[-1]!r}: `ablation_of` must name another variant, not {name!r}")
-    entry = entries[name]
-    parent = _inherited(entry["ablation_of"], entries, (*trail, name)) if "ablation_of" in entry else {}
-    return _merged(parent, entry)
+    parent = entries[name].ablation_of
+    return _merged(_inherited(parent, entries, base, *trail, name) if parent else base, entries[name])
 
 
-def read_variants(config: Mapping[str, Any]) -> dict[str, Variant]:
-    """The variants to run, in the config's order. An ablation has whatever it does not change of its parent."""
-    entries = config.get("variants") or {method: {"method": method} for method in ("discover", "paper")}
-    if unknown := set(config.get("only", [])) - entries.keys():
-        raise DiscoverError(f"`only` names {min(unknown)!r}, which is none of {', '.join(entries)}")
+def read_variants(config: Config, has_inputs: bool) -> dict[str, Variant]:
+    """The variants to run, in the config's order. An ablation has whatever it does not change of its parent.
+
+    Unless some target `has_inputs` of its own, the setting `supplied` changes nothing, and all share one prediction.
+    """
+    entries = config.variants or {method: VariantEntry(method=method) for method in ("discover", "paper")}
+    for key, names in (("only", config.only), ("reference", filter(None, [config.reference]))):
+        if unknown := set(names) - entries.keys():
+            raise DiscoverError(f"`{key}` names {min(unknown)!r}, which is none of {', '.join(entries)}")
     variants = {}
-    for name in config.get("only", entries):
-        entry = _merged(config.get("defaults", {}), _inherited(name, entries))
-        outside = {key: entry[key] for key in _OUTSIDE_KEYS if key in entry}
-        if len(outside) > 1:
+    for name in config.only or entries:
+        values = _inherited(name, entries, _merged({}, config.defaults))
+        if len(outside := [key for key in _OUTSIDE if values.get(key)]) > 1:
             raise DiscoverError(f"variant {name!r}: choose one of {', '.join(outside)}")
-        own = {key: entry[key] for key in _OWN_KEYS if key in entry}
-        if outside:  # Another method's model owes nothing to our predictions, unless it asks for them.
-            own["protocol"] = entries[name].get("protocol", "template")
+        if outside and "protocol" not in entries[name].model_fields_set:
+            values["protocol"] = "template"  # Another method's model owes nothing to our predictions, unless it asks.
+        entry = VariantEntry.model_validate(values | {"subsets": sorted(values.get("subsets", []))})
         try:
-            options = Options(**own)
+            method = Options(method=entry.method, settings=entry.settings).resolved_method()
         except DiscoverError as error:
             raise DiscoverError(f"variant {name!r}: {error}") from None
-        subsets = tuple(sorted(entry.get("subsets", ())))
-        variants[name] = Variant(options, **outside, subsets=subsets, ablation_of=entry.get("ablation_of", ""))
+        changes = (_UNJUDGED if outside else {}) | ({"supplied": 1.0} if entry.baseline == "hhsearch" else {})
+        variants[name] = Variant(name, entry, method.changed(changes | ({} if has_inputs else {"supplied": 0.0}), []))
     return variants

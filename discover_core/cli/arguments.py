@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import fields
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
-from discover_core.options import Options
-from discover_core.settings import BUILDERS, DEFAULT_METHOD, METHODS, PROTOCOLS
+from discover_core.methods import DEFAULT_METHOD, METHODS
+from discover_core.options import Builder, Device, Options, Protocol
 
 Parser = argparse.ArgumentParser
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
@@ -95,9 +95,9 @@ def supplying(parser: Parser) -> None:
 def building(parser: Parser) -> None:
     """How to build the model."""
     group = parser.add_argument_group("model building")
-    group.add_argument("--builder", choices=BUILDERS, help=f"default: {BUILDERS[0]}")
+    group.add_argument("--builder", choices=get_args(Builder), help=f"default: {Options.builder}")
     group.add_argument(
-        "--protocol", choices=PROTOCOLS, help="with predicted geometry (default), or from templates only"
+        "--protocol", choices=get_args(Protocol), help="with predicted geometry (default), or from templates only"
     )
     group.add_argument("--max-templates", type=int, metavar="N", help=f"default: {Options.max_templates}")
     group.add_argument("--seed", type=int, metavar="N", help="default: 0")
@@ -108,4 +108,5 @@ def resources(parser: Parser) -> None:
     group = parser.add_argument_group("resources")
     group.add_argument("--language-model", metavar="NAME", help="650M (default), 35M, a Hugging Face name or a folder")
     group.add_argument("--weights", type=Path, metavar="FOLDER", help="retrained weights in place of the shipped ones")
+    group.add_argument("--device", choices=get_args(Device), help="for the networks (default: a GPU if there is one)")
     group.add_argument("--threads", type=int, metavar="N", help="default: all cores")

@@ -15,6 +15,7 @@ from discover_core.cli.arguments import (
     resources,
     supplying,
 )
+from discover_core.errors import DiscoverError
 from discover_core.formats.fasta import format_alignment, read_query
 from discover_core.formats.files import plain_suffix, write_text
 from discover_core.formats.model import format_mmcif, format_pdb
@@ -32,8 +33,23 @@ def align(arguments: Namespace) -> None:
     sys.stdout.write(format_alignment(query.name, hit.template.name, hit.alignment))
 
 
+def _check_output(arguments: Namespace) -> None:
+    """Refuse to write over a file, unless asked to, and over an input even then."""
+    out, structure = arguments.out, arguments.structure
+    inputs = [arguments.query, structure, structure.rpartition(":")[0], arguments.alignment]
+    for path in (*inputs, *options_of(arguments).supplied.values()):
+        if path and out.exists() and Path(path).exists() and out.samefile(path):
+            raise DiscoverError(f"{out} is an input of this command. Give -o another name.")
+    if out.is_dir() or (out.exists() and not arguments.overwrite):
+        raise DiscoverError(
+            f"{out} exists already. Give -o another name{'' if out.is_dir() else ', or add --overwrite'}."
+        )
+
+
 def model(arguments: Namespace) -> None:
     """Build a model that is held to one structure's conformation."""
+    if arguments.out:
+        _check_output(arguments)
     built = api.model(
         read_query(arguments.query).sequence, arguments.structure, arguments.alignment, options_of(arguments)
     )
@@ -63,7 +79,10 @@ def register(group: Commands) -> None:
         parser.add_argument("query", type=Path, metavar="QUERY.fasta")
         parser.add_argument("structure", metavar="STRUCTURE[:CHAIN]")
     pairwise[1].add_argument("--alignment", type=Path, metavar="FILE", help="two-row aligned FASTA, query first")
-    pairwise[1].add_argument("-o", "--out", type=Path, help="a .pdb or .cif file (default: PDB on standard output)")
+    pairwise[1].add_argument(
+        "-o", "--out", type=Path, help="a .pdb or .cif file, perhaps with .gz (default: PDB on standard output)"
+    )
+    pairwise[1].add_argument("--overwrite", action="store_true", help="replace that file if it exists")
 
     parser = command(group, "score", score)
     parser.add_argument("built", metavar="MODEL[:CHAIN]")

@@ -22,9 +22,8 @@ log = logging.getLogger(__name__)
 
 def thread(arguments: Namespace) -> int:
     """Find each sequence's templates, align it to them and build a model."""
-    statuses = Counter(
-        row["status"] for row in api.thread_to_folder(arguments.queries, arguments.out, options_of(arguments))
-    )
+    rows = api.thread_to_folder(arguments.queries, arguments.out, options_of(arguments), overwrite=arguments.overwrite)
+    statuses = Counter(row["status"] for row in rows)
     log.info(
         "Wrote summary.tsv and report.html in %s: %s",
         arguments.out,
@@ -38,4 +37,9 @@ def register(group: Commands) -> None:
     parser = command(group, "thread", thread, searching, supplying, method, building, resources)
     parser.add_argument("queries", type=Path, metavar="QUERIES.fasta")
     parser.add_argument("-o", "--out", type=Path, required=True, help="the output folder")
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace these queries' earlier results; files that you changed are kept under another name",
+    )
     parser.add_argument("--no-model", dest="model", action="store_false", help="stop at the alignments")

@@ -16,6 +16,8 @@ IN_LIBRARY = "library:"
 IN_PDB = "pdb:"
 PDB_ID = re.compile(r"(\d[A-Za-z0-9]{3})(?:[_:.]?([A-Za-z0-9]{1,4}))?")
 """An entry, and perhaps a chain."""
+COLUMNS = ("target", "native", "sequence", "subset", "inputs", "template", "query_row", "template_row")
+"""Others are refused as misspelt, unless they start with note, comment or #."""
 _NUMBER = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 
@@ -74,7 +76,7 @@ def _native(cell: str, name: str, sheet: Path, files: list[Path], stems: IdIndex
 
 
 def read_targets(path: Path, natives: dict[str, list[Path]]) -> list[Target]:
-    """A table with the column `target`, and any of those that config/targets.schema.yaml lists.
+    """A table with the column `target`, and any of the other COLUMNS.
 
     Files are relative to the sheet. `natives` holds files for the targets that name none, by lower-case name.
     """
@@ -82,6 +84,9 @@ def read_targets(path: Path, natives: dict[str, list[Path]]) -> list[Target]:
     files = [path for paths in natives.values() for path in paths]
     stems = IdIndex(map(plain_stem, files))
     for row in read_table(path, ["target"]):
+        for column in row:
+            if column and column not in COLUMNS and not column.startswith(("note", "comment", "#")):
+                raise DiscoverError(f"{path}: {column!r} is none of the columns {', '.join(COLUMNS)}")
         name, text, cell = row["target"], row.get("sequence", ""), row.get("native", "")
         rows = tuple(row[key].upper() for key in ("query_row", "template_row") if row.get(key))
         text = text or "".join(rows[:1])

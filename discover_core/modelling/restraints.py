@@ -9,10 +9,11 @@ import numpy as np
 from discover_core.arrays import Array
 from discover_core.features.query import QueryFeatures
 from discover_core.kernels.superpose import tm_scale
-from discover_core.records import Alignment, Chain, Hit
+from discover_core.records import Alignment, Chain
+from discover_core.records.stages import BuildTemplate
 
-_CLOSE, _REMOTE = 0.45, 0.25
-"""Identities above which a template overrules the prediction, and below which it has no special say."""
+_SMALLEST_ERROR, _LARGEST_ERROR = 0.7, 6
+"""The range of a template's expected error, in ångströms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,31 +66,22 @@ class Restraints:
         return np.setdiff1d(np.arange(len(self.sequence)), covered)
 
 
-def _source(hit: Hit, weight: float, held: bool) -> Source:
-    length, count = len(hit.alignment.query), len(hit.reliability)
-    quality = float(np.clip(hit.expected_tm * length / count, 0.1, 0.99))
-    error = float(np.clip(tm_scale(length) * np.sqrt(1 / quality - 1), 0.7, 6))
-    identity = hit.alignment.identical @ hit.reliability / (hit.reliability.sum() + 10)
-    restraint_weight = float(np.clip((identity - _REMOTE) / (_CLOSE - _REMOTE), 0, 1))
-    return Source(hit.template, hit.alignment, weight * hit.reliability, error, 1.0 if held else restraint_weight)
+def _source(template: BuildTemplate) -> Source:
+    """The error is the distance at which each aligned residue would give the expected TM-score."""
+    length, count = len(template.alignment.query), len(template.reliability)
+    quality = float(np.clip(template.expected_tm * length / count, 0.1, 0.99))
+    error = float(np.clip(tm_scale(length) * np.sqrt(1 / quality - 1), _SMALLEST_ERROR, _LARGEST_ERROR))
+    trust = template.weight * template.reliability
+    return Source(
+        template.chain, template.alignment, trust, _SMALLEST_ERROR if template.held else error, template.closeness
+    )
 
 
-def from_hits(sequence: str, hits: Sequence[Hit], prediction: QueryFeatures | None, most: int = 5) -> Restraints:
-    """The best hit, hits that are nearly as good, and likely hits to parts of the query that those leave out."""
-    hits = [hit for hit in hits if len(hit.reliability) >= 3]
-    sources: list[Source] = []
-    covered = np.zeros(len(sequence), dtype=bool)
-    for hit in hits:
-        residues = hit.alignment.pairs[:, 0]
-        weight = float(np.exp(min(hit.expected_tm - hits[0].expected_tm, 0) / 0.08))
-        adds_domain = most > 1 and hit.probability > 0.5 and hit.reliability[~covered[residues]].sum() > 25
-        seconds = weight > 0.3 and len(sources) < most and not (sources and sources[0].restraint_weight == 1)
-        if not sources or adds_domain or seconds:
-            sources.append(_source(hit, 1.0 if adds_domain else weight, held=False))
-            covered[residues] = True
-    return Restraints(sequence, tuple(sources), prediction)
+def from_templates(sequence: str, templates: Sequence[BuildTemplate], prediction: QueryFeatures | None) -> Restraints:
+    """The restraints of a selection's templates, and of the prediction if one is given."""
+    return Restraints(sequence, tuple(map(_source, templates)), prediction)
 
 
 def held_to(chain: Chain, alignment: Alignment, prediction: QueryFeatures | None) -> Restraints:
     """Keep one chosen conformation. The prediction only places what the template does not cover."""
-    return Restraints(alignment.query, (Source(chain, alignment, np.ones(len(alignment.pairs)), 0.7, 1.0),), prediction)
+    return from_templates(alignment.query, [BuildTemplate.holding(chain, alignment)], prediction)

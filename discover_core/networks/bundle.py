@@ -11,7 +11,7 @@ from pathlib import Path
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import read_bytes
 
@@ -19,6 +19,11 @@ log = logging.getLogger(__name__)
 
 SHIPPED_WEIGHTS = Path(__file__).parent.parent / "data" / "weights"
 HUB_NAMES = {"650M": "facebook/esm2_t33_650M_UR50D", "35M": "facebook/esm2_t12_35M_UR50D"}
+_REVISIONS = {
+    HUB_NAMES["650M"]: "08e4846e537177426273712802403f7ba8261b6c",
+    HUB_NAMES["35M"]: "6fbf070e65b0b7291e7bbcd451118c216cff79d8",
+}
+"""The commits of ESM-2 that the shipped weights were trained on."""
 _SIZE_BY_WIDTH = {320: "8M", 480: "35M", 640: "150M", 1280: "650M", 2560: "3B"}
 _FILES = ("config.json", "vocab.txt", "model.safetensors")
 
@@ -31,10 +36,10 @@ def locate(name: str, file: str) -> Path:
 
     name = HUB_NAMES.get(name.upper(), name)
     try:
-        path = try_to_load_from_cache(name, file)
+        path = try_to_load_from_cache(name, file, revision=_REVISIONS.get(name))
         if not isinstance(path, str):
             log.info("Downloading %s of %s, once", file, name)
-            path = hf_hub_download(name, file)
+            path = hf_hub_download(name, file, revision=_REVISIONS.get(name))
     except Exception as error:  # The hub client passes on its HTTP library's own exceptions.
         raise DiscoverError(
             f"{name} is no folder, and cannot be downloaded as a language model: {error}\n"
@@ -55,6 +60,8 @@ class Bundle:
     language_model: str = ""
     """`650M`, `35M`, a hub name or a folder. By default $DISCOVER_LANGUAGE_MODEL, or else 650M."""
     weights: Path = SHIPPED_WEIGHTS
+    device: str = "auto"
+    """Where the language model and the query networks run: `cpu`, `cuda`, or `auto` for a GPU if there is one."""
 
     @property
     def name(self) -> str:
@@ -79,7 +86,7 @@ class Bundle:
             f"{network}.safetensors" if network == "template" else f"{network}-{self.size}.safetensors"
         )
 
-    def arrays(self, network: str) -> dict[str, Array]:
+    def arrays(self, network: str) -> dict[str, Floats]:
         """The weights of a network that needs no torch."""
         try:
             return load(read_bytes(self.file(network)))
@@ -94,8 +101,3 @@ class Bundle:
         """Make sure that the language model is on this machine."""
         for file in _FILES:
             locate(self.name, file)
-
-
-def code_fingerprint() -> str:
-    """Changes whenever the package's code does, so that results from other code are not reused."""
-    return digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.parent.rglob("*.py"))))

@@ -7,12 +7,29 @@ from functools import cache
 import torch
 from threadpoolctl import threadpool_limits
 
-from discover_core.arrays import Array
+from discover_core.arrays import Int8s, Ints
+from discover_core.errors import DiscoverError
 
 
-def best_device() -> torch.device:
-    """The GPU where there is one."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def best_device(choice: str = "auto") -> torch.device:
+    """The device of this name. `auto` is the GPU where torch finds one."""
+    if choice == "cuda" and not torch.cuda.is_available():
+        raise DiscoverError("torch finds no CUDA GPU. Run with --device cpu, or install a CUDA build of torch.")
+    return torch.device(choice if choice != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def explained_failures(device: torch.device) -> Iterator[None]:
+    """Turn a GPU's failure into a message with the way on. torch's default build has no kernels for older cards."""
+    try:
+        yield
+    except RuntimeError as error:
+        if device.type == "cpu":
+            raise
+        problem = (
+            "the GPU ran out of memory" if isinstance(error, torch.OutOfMemoryError) else "torch cannot use the GPU"
+        )
+        raise DiscoverError(f"{problem}: {str(error).partition(chr(10))[0]}\nRun with --device cpu.") from error
 
 
 def _has_avx512(extension: str) -> bool:
@@ -36,7 +53,7 @@ def has_avx() -> bool:
     return torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
-def integer_product(left: Array, right: Array) -> Array:
+def integer_product(left: Int8s, right: Int8s) -> Ints:
     """`left @ right.T` of int8 arrays, exactly, as int32. float32 is exact for up to 1,000 columns."""
     a, b = torch.from_numpy(left), torch.from_numpy(right).T
     return (torch._int_mm(a, b) if has_fast_integers() else (a.float() @ b.float()).int()).numpy()

@@ -18,6 +18,7 @@ from discover_core.errors import DiscoverError
 from discover_core.networks.bundle import locate
 from discover_core.networks.hardware import best_device, fast_dtype
 from discover_core.networks.linear import Layer, fast_layer, float_layer
+from discover_core.windows import windows
 
 ATTENTION_HEADS = 64
 """How many maps are kept: those that ESM-2's own contact head weighs most."""
@@ -37,11 +38,11 @@ class Embedding:
 
 
 class LanguageModel:
-    """A frozen ESM-2 of any size, on the GPU where there is one."""
+    """A frozen ESM-2 of any size, given by name or folder, on the chosen device."""
 
-    def __init__(self, name: str, *, exact: bool = False) -> None:
+    def __init__(self, name: str, device: str = "auto", *, exact: bool = False) -> None:
         """`exact` keeps float32 on processors whose 8-bit instructions would otherwise be used."""
-        self.device = best_device()
+        self.device = best_device(device)
         exact = exact or self.device.type != "cpu"
         self.dtype = torch.float32 if exact else fast_dtype()
         try:
@@ -81,7 +82,23 @@ class LanguageModel:
 
     @torch.inference_mode()
     def embed(self, sequence: Sequence[str]) -> Embedding:
-        """Run the model on one sequence."""
+        """Run the model on one sequence. A longer one than it was trained on goes through in overlapping windows.
+
+        Each residue then takes its states from the window in which it lies furthest from an end, and two residues that
+        share no window pay each other no attention.
+        """
+        if len(spans := windows(len(sequence))) == 1:
+            return self._embed(sequence)
+        states = torch.empty(len(sequence), 2 * self.width, dtype=torch.half, device=self.device)
+        attention = torch.zeros(len(sequence), len(sequence), ATTENTION_HEADS, dtype=torch.uint8, device=self.device)
+        reached = 0
+        for first, last in spans:
+            part, middle = self._embed(sequence[first:last]), (first + reached) // 2
+            states[middle:last], attention[first:last, first:last] = part.states[middle - first :], part.attention
+            reached = last
+        return Embedding(states, attention)
+
+    def _embed(self, sequence: Sequence[str]) -> Embedding:
         tokens = [self.tokens[token] for token in ("<cls>", *sequence, "<eos>")]
         size, head_width = len(tokens), self.width // self.heads
         x = self.words[tokens]

@@ -2,18 +2,21 @@
 
 import threading
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import torch
 
 from discover_core import geometry
 from discover_core.alphabet import encode
-from discover_core.arrays import Array
+from discover_core.arrays import Bytes
 from discover_core.features.query import PER_NAT, QueryFeatures
 from discover_core.features.template import TemplateFeatures
+from discover_core.formats.files import stamp
 from discover_core.networks import weights
 from discover_core.networks.bundle import Bundle
-from discover_core.networks.hardware import best_device, fast_dtype
+from discover_core.networks.hardware import best_device, explained_failures, fast_dtype
 from discover_core.networks.heads import (
     NEIGHBOURS,
     TORSION_BINS,
@@ -62,7 +65,7 @@ class QueryHeads:
     """The two networks on top of the language model."""
 
     def __init__(self, bundle: Bundle, states: int) -> None:
-        self.device = best_device()
+        self.device = best_device(bundle.device)
         self.residue = weights.load(ResidueNetwork(states), bundle.file("residue")).to(self.device)
         self.pair = weights.load(PairNetwork(states), bundle.file("pair")).to(self.device)
         self.background = self.pair.background.cpu().numpy().copy()
@@ -106,16 +109,31 @@ class QueryPredictor:
         self._loading, self._long = threading.Lock(), threading.Lock()
         self._networks: tuple[LanguageModel, QueryHeads] | None = None
 
-    def __call__(self, sequence: str, alignment: Array | None = None) -> QueryFeatures:
+    def __call__(self, sequence: str, alignment: Bytes | None = None) -> QueryFeatures:
         """With a multiple alignment, a few of its homologues have a say."""
         homologues = [] if alignment is None else typical_homologues(alignment, _HOMOLOGUES)
-        return average(self._predict(sequence), [self._predict(homologue) for homologue in homologues])
+        with explained_failures(best_device(self.bundle.device)):
+            return average(self._predict(sequence), [self._predict(homologue) for homologue in homologues])
 
     def _predict(self, sequence: str) -> QueryFeatures:
         with self._loading:
             if self._networks is None:
-                language_model = LanguageModel(self.bundle.name)
+                language_model = LanguageModel(self.bundle.name, self.bundle.device)
                 self._networks = language_model, QueryHeads(self.bundle, 2 * language_model.width)
         language_model, heads = self._networks
         with self._long if len(sequence) > _LONG_QUERY else nullcontext():
             return heads(sequence, language_model.embed(sequence))
+
+
+@lru_cache(1)
+def _loaded(bundle: Bundle, _: str) -> QueryPredictor:
+    return QueryPredictor(bundle)
+
+
+_CHOOSING = threading.Lock()
+
+
+def predictor_for(bundle: Bundle) -> QueryPredictor:
+    """The predictor of a bundle. The last one stays loaded for later calls, unless its weights have changed."""
+    with _CHOOSING:
+        return _loaded(replace(bundle, language_model=bundle.name), stamp(bundle.weights))

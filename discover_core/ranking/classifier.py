@@ -1,4 +1,4 @@
-"""From evidence to confidence: small networks and calibration curves, fitted on the validation folds."""
+"""The hit classifier: small networks and calibration curves, which `training.judge` fits. Its weights are `judge`."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,20 +7,21 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import expit, logit
 
-from discover_core.arrays import Array
-from discover_core.ranking.features import COVERAGE, QUERY_WIDE
+from discover_core.arrays import Floats
+from discover_core.ranking.names import COVERAGE, QUERY_WIDE
 
 
-class Verdict(NamedTuple):
-    """One value for each row of evidence."""
+class Outputs(NamedTuple):
+    """One value for each alignment."""
 
-    fold: Array
+    fold: Floats
     """The log-odds of sharing the fold."""
-    superfamily: Array
-    expected_tm: Array
+    superfamily: Floats
+    """The log-odds of sharing the superfamily."""
+    expected_tm: Floats
 
 
-def reliability_features(posterior: Array, fold: float) -> Array:
+def reliability_features(posterior: Floats, fold: float) -> Floats:
     """(n, 5): one; the log-odds of each pair, of the pairs around it, and of all; the hit's own."""
     spreads = [
         posterior,
@@ -31,28 +32,28 @@ def reliability_features(posterior: Array, fold: float) -> Array:
     return np.column_stack([np.ones(len(posterior)), *odds, np.full(len(posterior), np.clip(fold, -6, 6))])
 
 
-class Judge:
+class Classifier:
     """Each tower is an ensemble of networks with one hidden layer, laid side by side."""
 
-    def __init__(self, weights: Mapping[str, Array]) -> None:
+    def __init__(self, weights: Mapping[str, Floats]) -> None:
         self.weights = weights
 
-    def _tower(self, name: str, x: Array) -> Array:
+    def _tower(self, name: str, x: Floats) -> Floats:
         w = self.weights
         hidden = np.tanh(np.einsum("nk,kh->nh", x, w[f"{name}.hidden"]) + w[f"{name}.hidden_bias"])
         return np.einsum("nh,ho->no", np.hstack([hidden, x]), w[f"{name}.output"]) + w[f"{name}.output_bias"]
 
-    def __call__(self, evidence: Array) -> Verdict:
-        """Kinship is judged on the aligned part alone, so that it means the same for a domain of a long query."""
-        x = (evidence - self.weights["centre"]) / self.weights["spread"]
+    def __call__(self, features: Floats) -> Outputs:
+        """From (n, features). The odds rest on the aligned part alone, to mean the same in a long query's domain."""
+        x = (features - self.weights["centre"]) / self.weights["spread"]
         fold, superfamily = self._tower("kinship", x[:, :-QUERY_WIDE]).T
-        return Verdict(fold, superfamily, evidence[:, COVERAGE] * expit(self._tower("tm", x)[:, 0]))
+        return Outputs(fold, superfamily, features[:, COVERAGE] * expit(self._tower("tm", x)[:, 0]))
 
-    def false_rate(self, fold: Array) -> Array:
+    def false_rate(self, fold: Floats) -> Floats:
         """The share of templates of other folds that reach these log-odds. Past the data it falls as the odds rise."""
         odds, log_rates = self.weights["false_rate"]
         return np.exp(np.interp(fold, odds, log_rates) - np.maximum(fold - odds[-1], 0))
 
-    def reliability(self, posterior: Array, fold: float) -> Array:
+    def reliability(self, posterior: Floats, fold: float) -> Floats:
         """The probability that TM-align would make each pair too."""
         return expit(reliability_features(posterior, fold) @ self.weights["reliability"])

@@ -1,139 +1,70 @@
-"""Queries of several domains: what is left to search, and which hits go together."""
+"""Queries of several domains or repeats: which stretches deserve a search of their own."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import count
-from operator import attrgetter
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Bools, Ints
 from discover_core.geometry import runs
 from discover_core.records import Alignment, Hit
+from discover_core.records.stages import Search
 
-LONGEST_WINDOW, _OVERLAP = 1000, 300
-"""ESM-2 was trained on 1,022 residues at most. Any domain of up to _OVERLAP residues lies whole in some window."""
-_WINDOW = 800
-_SHORTEST_DOMAIN, _MARGIN, _CLOSE = 30, 3, 0.5
-
-
-def windows(length: int) -> list[tuple[int, int]]:
-    """The stretches that are threaded one by one, as first and last-plus-one residue.
-
-    >>> windows(1500)
-    [(0, 700), (400, 1100), (800, 1500)]
-    """
-    pieces = 1 if length <= LONGEST_WINDOW else -(-(length - _OVERLAP) // (_WINDOW - _OVERLAP))
-    edges = np.linspace(0, length - _OVERLAP, pieces + 1).astype(int).tolist()
-    return [(first, last + _OVERLAP) for first, last in zip(edges, edges[1:], strict=False)]
+SHORTLIST = 30
+"""How many templates reach stage 2 for each such stretch."""
+_SHORTEST_DOMAIN, _MARGIN = 30, 3
+_SURE_ALIGNMENT, _ROOM_FOR_A_COPY = 0.6, 0.6
+"""The mean reliability of an alignment that is in no doubt, and the largest share of a query that one repeat takes."""
 
 
-def window_starts(length: int) -> list[int]:
-    """The first residue of each of `windows`."""
-    return [first for first, _ in windows(length)]
-
-
-def _covered(hit: Hit) -> Array:
-    """The query's residues that a hit spans, without insertions that could hold a domain."""
-    covered = np.ones(len(hit.alignment.query), dtype=bool)
+def covered_by(alignment: Alignment) -> Bools:
+    """(L,): the query's residues that an alignment spans, without insertions that could hold a domain."""
+    covered = np.ones(len(alignment.query), dtype=bool)
     unaligned = covered.copy()
-    unaligned[hit.alignment.pairs[:, 0]] = False
+    unaligned[alignment.pairs[:, 0]] = False
     for first, last in runs(unaligned):
         covered[first:last] = last - first < _SHORTEST_DOMAIN and first > 0 and last < len(covered)
     return covered
 
 
-def _left_over(hit: Hit) -> list[tuple[int, int]]:
-    """The stretches beside a hit, or inserted in it, that are long enough for a domain."""
-    length = len(hit.alignment.query)
+def on_whole(hit: Hit, sequence: str, first: int) -> Alignment:
+    """The alignment of a hit to the stretch that starts at `first`, as one to the whole sequence."""
+    return replace(hit.alignment, query=sequence, pairs=hit.alignment.pairs + (first, 0))
+
+
+def _left_over(alignment: Alignment) -> list[tuple[int, int]]:
+    """The stretches beside an alignment, or inserted in it, that are long enough for a domain."""
+    length = len(alignment.query)
     return [
         (max(first - _MARGIN, 0), min(last + _MARGIN, length))
-        for first, last in runs(~_covered(hit))
+        for first, last in runs(~covered_by(alignment))
         if _SHORTEST_DOMAIN <= last - first < length - 4 * _MARGIN
     ]
 
 
-def further_hits(
-    hits: Sequence[Hit], search: Callable[[int, int], list[Hit]], locate: Callable[[Hit, int], Array]
-) -> Iterator[tuple[Hit, int]]:
-    """Confident hits to what the first confident hit leaves out, and so on, each with the start of its stretch.
+def further_searches(
+    whole: Search, search: Callable[[int, int], Search], locate: Callable[[int, int, int], Ints]
+) -> Iterator[Search]:
+    """Search what the first confident hit of `whole` leaves out, then what that search's leaves out, and so on.
 
     Where a template fits in several places, as in a repeat, no one alignment looks sure. So if stage 1's best is
-    doubtful and leaves room for another copy, its stretch is searched again alone. `locate` gives the residues of
-    stage 1's alignment, which never straddles two copies, for a hit and the start of its stretch.
+    doubtful and leaves room for another copy, its stretch is searched again alone.
+
+    `search(first, last)` threads a stretch. `locate(first, last, template)` gives the stretch's residues in stage 1's
+    alignment, which never straddles two copies.
     """
-    waiting = [(hits, 0)]
+    waiting = [whole]
     while waiting:
-        hits, offset = waiting.pop()
-        leader, likest = (
-            next((hit for hit in hits if hit.confident), None),
-            max(hits, key=attrgetter("z_without_geometry")),
-        )
-        sure = likest.confident and likest.reliability.mean() > 0.6
-        residues, length = np.zeros(0, int) if sure else locate(likest, offset), len(likest.alignment.query)
-        if len(residues) and _SHORTEST_DOMAIN <= np.ptp(residues) < 0.6 * length:
-            first, last = max(residues[0] - _MARGIN, 0), min(residues[-1] + 1 + _MARGIN, length)
-            alone = [(hit, offset + first) for hit in search(offset + first, offset + last) if hit.confident]
-            leader = lifted(alone[0][0], likest.alignment.query, first) if alone else leader
-            yield from alone
+        found = waiting.pop()
+        leader = next((hit.alignment for hit in found.hits if hit.confident), None)
+        at = int(np.argmax([hit.z_without_geometry for hit in found.hits]))
+        best, offset, length = found.hits[at], found.first, len(found.hits[at].alignment.query)
+        sure = best.confident and best.reliability.mean() > _SURE_ALIGNMENT
+        residues = np.zeros(0, int) if sure else locate(offset, offset + length, found.templates[at])
+        if len(residues) and _SHORTEST_DOMAIN <= np.ptp(residues) < _ROOM_FOR_A_COPY * length:
+            first, last = max(int(residues[0]) - _MARGIN, 0), min(int(residues[-1]) + 1 + _MARGIN, length)
+            yield (alone := search(offset + first, offset + last))
+            leader = next((on_whole(hit, best.alignment.query, first) for hit in alone.hits if hit.confident), leader)
         for first, last in _left_over(leader) if leader else []:
-            waiting.append((search(offset + first, offset + last), offset + first))
-            yield from ((hit, offset + first) for hit in waiting[-1][0] if hit.confident)
-
-
-def lifted(hit: Hit, sequence: str, offset: int, ceiling: float = np.inf) -> Hit:
-    """A hit to a stretch of a sequence, as a hit to the whole. It is worth its share of the length.
-
-    Only a close homologue may score above the `ceiling`.
-    """
-    share = len(hit.alignment.query) / len(sequence)
-    return replace(
-        hit,
-        alignment=Alignment(sequence, hit.alignment.template, hit.alignment.pairs + (offset, 0)),
-        expected_tm=hit.expected_tm * share,
-        score=min(hit.score * share, ceiling if hit.alignment.identity < _CLOSE else np.inf),
-    )
-
-
-def pooled(hits: Sequence[Hit], reorder: bool) -> list[Hit]:
-    """By score, without repeats, each with the number of its domain.
-
-    A confident hit that lies mostly outside the better ones' domains makes a new one. They count from the N terminus.
-    With `reorder` and several domains, no doubtful hit goes before the first of any.
-    """
-    kept: list[tuple[Hit, Array]] = []
-    domains: list[Array] = []
-    weakest, seen = np.inf, defaultdict[str, list[Array]](list)
-    for hit in sorted(hits, key=lambda hit: (not hit.confident, -hit.score)):
-        covered = _covered(hit)
-        if any(2 * (covered & other).sum() > covered.sum() for other in seen[hit.template.name]):
-            continue
-        seen[hit.template.name].append(covered)
-        kept.append((hit, covered))
-        if hit.confident and 3 * (covered & np.any(domains, axis=0)).sum() < covered.sum():
-            domains.append(covered)
-            weakest = hit.score
-    if reorder and len(domains) > 1:
-        kept = [(hit if hit.confident else replace(hit, score=min(hit.score, weakest - 0.01)), c) for hit, c in kept]
-    kept.sort(key=lambda entry: -entry[0].score)
-    domains.sort(key=np.argmax)
-    return [
-        replace(hit, domain=1 + int(np.argmax([(covered & one).sum() for one in domains] or [0])))
-        for hit, covered in kept
-    ]
-
-
-def joined(found: Sequence[Sequence[Hit]], sequence: str, reorder: bool) -> list[Hit]:
-    """The hits of each of a sequence's `windows`, as hits to the whole."""
-    if len(found) == 1:
-        return list(found[0])
-    placed = zip(found, window_starts(len(sequence)), strict=True)
-    return pooled([lifted(hit, sequence, first) for hits, first in placed for hit in hits], reorder)
-
-
-def reported(hits: Sequence[Hit], top: int) -> tuple[Hit, ...]:
-    """`top` hits in their order, for which the domains take turns."""
-    counters: dict[int, Iterator[int]] = defaultdict(count)
-    turns = [next(counters[hit.domain]) for hit in hits]
-    return tuple(hits[at] for at in sorted(np.argsort(turns, kind="stable")[:top]))
+            waiting.append(search(offset + first, offset + last))
+            yield waiting[-1]

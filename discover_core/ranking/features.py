@@ -1,26 +1,40 @@
-"""The numbers by which an alignment is judged.
+"""The features by which the hit classifier judges an alignment. `names` lists them in order.
 
 None depends on the rest of the library, or on the template's length: a domain inside a long chain gives the
-same evidence as the domain cut out.
+same features as the domain cut out.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from discover_core.alphabet import BACKGROUND, COIL, HELIX, STRAND, blosum62, encode
-from discover_core.arrays import Array
-from discover_core.features.query import QueryFeatures
+from discover_core.arrays import Floats, Ints
 from discover_core.features.template import TemplateFeatures
 from discover_core.geometry import beta_carbons
 from discover_core.kernels.agreement import agreement
-from discover_core.kernels.pairs import DISTANCE, bins_below
+from discover_core.kernels.pairs import DISTANCE, Contacts, bins_below
 from discover_core.kernels.superpose import search, tm_scale
-from discover_core.methods.discover.log_odds import Posterior
 from discover_core.records import Chain
+from discover_core.records.stages import Window
 
-QUERY_WIDE = 7
-COVERAGE = -4
-"""The place of the aligned share of the query among the evidence."""
+
+class Posterior(NamedTuple):
+    """What the default aligner's iterations end with, for one template."""
+
+    probability: Floats
+    """(query, template): that the two residues are aligned."""
+    residue_scores: Floats
+    """(query, template): stage 1's score of each pair."""
+    geometry: Floats
+    """(query, template): the weighted log-odds of each pair with the rest of the alignment."""
+    log_totals: tuple[float, float]
+    """The log partition function before the first iteration and after the last."""
+    neighbours: Contacts
+    """The template's residues that lie near one another."""
+    closeness: float
+    """The weight that BLOSUM62 had: 0 for a remote template, and 3 for the same sequence."""
 
 
 def _squash(x: float) -> float:
@@ -35,15 +49,15 @@ def complexity(sequence: str) -> tuple[float, float]:
     return float(shares @ np.log(shares / BACKGROUND)) - 9.5 / len(sequence), 1 - len(set(words)) / max(len(words), 1)
 
 
-class Witness:
-    """Describes one query's alignments."""
+class HitFeatures:
+    """Holds what the features need of one window."""
 
-    def __init__(self, features: QueryFeatures, sketch: Array) -> None:
-        self.sketch = sketch
+    def __init__(self, window: Window) -> None:
+        features, self.sketch = window.features, window.sketch
         self.features, self.letters, index = features, encode(features.sequence), np.arange(len(features))
         self.contact = features.within(8) * (np.abs(index - index[:, None]) >= 6)
         self.distance = features.mean_distances()
-        realised = self.contact * (cdist(sketch, sketch) < 10)
+        realised = self.contact * (cdist(self.sketch, self.sketch) < 10)
         self.kept = (realised * self.contact).sum(axis=1) / (self.contact.sum(axis=1) + 0.5)
         """How sure each residue's predicted contacts are, counting only those that the sketch could make."""
         self.odds = features.profile / BACKGROUND
@@ -59,8 +73,8 @@ class Witness:
             ]
         )
 
-    def __call__(self, chain: Chain, template: TemplateFeatures, result: Posterior, pairs: Array) -> Array:
-        """The evidence. The last QUERY_WIDE values speak of the whole query rather than the aligned part."""
+    def __call__(self, chain: Chain, template: TemplateFeatures, result: Posterior, pairs: Ints) -> Floats:
+        """The features of these pairs, given the default aligner's `result` for the same template."""
         length, (i, j), letters = len(self.features), pairs.T, encode(chain.sequence)
         sure = result.probability[i, j]
         count, mass = len(pairs) + 1, float(sure.sum()) + 1

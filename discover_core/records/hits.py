@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discover_core import geometry
-from discover_core.arrays import Array
+from discover_core.arrays import Floats, Ints
 from discover_core.records.alignment import Alignment
 from discover_core.records.chain import Chain
 from discover_core.records.model import Model
@@ -18,7 +18,7 @@ CONFIDENT = 0.8
 
 @dataclass(frozen=True, eq=False)
 class Hit:
-    """A template, aligned to a query and judged."""
+    """A template, aligned to a query and judged. With `probabilities=off`, what the classifier gives is NaN."""
 
     template: Chain
     alignment: Alignment
@@ -30,10 +30,12 @@ class Hit:
     """How many templates of other folds are expected to look this good, in a library of the size searched."""
     expected_tm: float
     """Of the template's backbone copied through the alignment, by the query's length."""
-    reliability: Array
+    reliability: Floats
     """(n,): the probability that each aligned pair is right."""
     z_without_geometry: float = 0.0
+    """Stage 1's Z score among the library (Eq 5)."""
     z_with_geometry: float = 0.0
+    """Stage 2's Z score among the shortlist (Eq 7)."""
     domain: int = 1
     """Which of the query's domains it lies on, counted from the N terminus."""
 
@@ -47,9 +49,9 @@ class Hit:
 class Outline:
     """As much of a query's predictions as the report shows."""
 
-    states: Array
+    states: Ints
     """(L,) secondary structure."""
-    contacts: Array
+    contacts: Ints
     """(n, 3): two residues, and the probability in percent that they touch."""
 
     @classmethod
@@ -73,7 +75,9 @@ class Result:
 
     @property
     def status(self) -> str:
-        """`ok`, `no confident hit`, `no template` or `error`."""
+        """`ok`, `no confident hit`, `not judged`, `no template` or `error`."""
         if self.error or not self.hits:
             return "error" if self.error else "no template"
+        if np.isnan(self.hits[0].probability):
+            return "not judged"
         return "ok" if any(hit.confident for hit in self.hits) else "no confident hit"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Bytes, Ints
 from discover_core.kernels import scan
 from discover_core.work import in_threads
 
@@ -13,14 +13,14 @@ LANES = 64
 _CELLS = 600_000
 """Scores are made and used in chunks of about this many. More leave the cache, and fewer make threads wait."""
 
-Chunks = Iterable[tuple[Array, Array]]
+Chunks = Iterable[tuple[Ints, Bytes]]
 """Consecutive (query, columns, lanes) scores, each with its (columns, lanes) states."""
 
 
 class Recurrence(NamedTuple):
     """The arguments of `scan.advance` that stay the same for a query. The costs' type is the sums' type."""
 
-    opening: Array
+    opening: Ints
     extend: int
     local: bool
     bits: int = 0
@@ -33,18 +33,18 @@ def column_ranges(rows: int, columns: int, lanes: int) -> list[tuple[int, int]]:
 
 
 def best_scores(
-    starts: Array,
-    lengths: Array,
-    chunks: Callable[[Array, Array], Iterable[Chunks]],
+    starts: Ints,
+    lengths: Ints,
+    chunks: Callable[[Ints, Ints], Iterable[Chunks]],
     recurrences: Sequence[Recurrence],
     threads: int,
     lanes: int = LANES,
-) -> Array:
+) -> Ints:
     """(queries, templates) best scores. From the starts and lengths of a block's lanes, `chunks` gives each query's."""
     order = np.argsort(-lengths, kind="stable")
     laid = [np.pad(values[order], (0, -len(order) % lanes)).reshape(-1, lanes) for values in (starts, lengths)]
 
-    def score(block: int) -> list[Array]:
+    def score(block: int) -> list[Ints]:
         best = []
         for own, (opening, extend, local, bits) in zip(
             chunks(laid[0][block], laid[1][block]), recurrences, strict=True

@@ -14,13 +14,12 @@ from discover_core.evaluation.tm_align import tm_align
 from discover_core.features.query import QueryFeatures
 from discover_core.formats.labels import FAMILY, FOLD, SELF, SUPERFAMILY, Label
 from discover_core.library.index import Library
+from discover_core.methods.discover.log_odds import ReferenceAligner
+from discover_core.methods.discover.vectors import learned_scorer
 from discover_core.modelling.builder import sketch
-from discover_core.networks.bundle import Bundle
-from discover_core.ranking.classifier import Judge, reliability_features
-from discover_core.ranking.features import COVERAGE, QUERY_WIDE
-from discover_core.search.stage1 import Scorer
-from discover_core.search.stage2 import Examiner
-from discover_core.settings import METHODS
+from discover_core.ranking.classifier import Classifier, reliability_features
+from discover_core.ranking.names import COVERAGE, QUERY_WIDE
+from discover_core.records.stages import Window
 from discover_core.training.dataset import Domain
 
 _TAKEN = {SELF + 1: 25, FAMILY: 30, SUPERFAMILY: 40}
@@ -33,7 +32,7 @@ _PARTS = 3
 
 
 @dataclass
-class Trial:
+class TrainingSearch:
     """One query's examined templates, and the truth about them."""
 
     templates: Array
@@ -47,35 +46,36 @@ class Trial:
     """For a row or so: its pairs' posteriors, and whether TM-align makes them too."""
 
 
-def run_trial(
-    features: QueryFeatures, domain: Domain | None, library: Library, labels: Sequence[Label], bundle: Bundle, seed: int
-) -> Trial:
+def training_search(
+    features: QueryFeatures, domain: Domain | None, library: Library, labels: Sequence[Label], seed: int
+) -> TrainingSearch:
     """Search with a validation domain's features, or with a decoy's."""
-    random, settings = np.random.default_rng(seed), METHODS["discover"]
+    random = np.random.default_rng(seed)
     shared = np.array([domain.label.shared(label) if domain else 0 for label in labels])
     if domain:
         shared[library.places[domain.chain.name]] = SELF
-    order = np.argsort(-Scorer.of(features, settings).scan(library, np.arange(len(library))), kind="stable")
+    order = np.argsort(-learned_scorer(features).scan(library, np.arange(len(library))), kind="stable")
     best = np.unique(
         np.concatenate([order[shared[order] < level][: count if domain else 20] for level, count in _TAKEN.items()])
     )
     templates = np.concatenate([best, random.integers(0, len(library), _AT_RANDOM)])
-    examine, chains = Examiner(features, sketch(features), settings, bundle), [library.chain(at) for at in templates]
-    examined = [examine((chain, library.features_of(at))) for chain, at in zip(chains, templates, strict=True)]
+    aligner, chains = ReferenceAligner(Window(0, features, sketch(features))), [library.chain(at) for at in templates]
+    examined = [aligner.align(chain, library.features_of(at)) for chain, at in zip(chains, templates, strict=True)]
+    evidence = [one.evidence for one in examined if one.evidence]
     tm, checked = np.full(len(templates), np.nan), []
     if domain:
         native = domain.chain
         for row, (one, chain) in enumerate(zip(examined, chains, strict=True)):
             tm[row] = tm_score(chain.trace[one.pairs[:, 1]], native.trace[one.pairs[:, 0]], len(native), thorough=False)
-        row = int(random.choice(np.argsort([-one.raw for one in examined])[:20]))
+        row = int(random.choice(np.argsort([-one.score for one in examined])[:20]))
         partner = dict(tm_align(native, chains[row])[0].pairs.tolist())
         checked.append(
-            (row, examined[row].posterior, np.array([partner.get(i) == j for i, j in examined[row].pairs.tolist()]))
+            (row, evidence[row].posterior, np.array([partner.get(i) == j for i, j in examined[row].pairs.tolist()]))
         )
     at_random = np.arange(len(templates)) >= len(best)
     strangers = int((shared < FOLD).sum()) if domain else 0
-    return Trial(
-        templates, np.array([one.evidence for one in examined]), shared[templates], tm, at_random, strangers, checked
+    return TrainingSearch(
+        templates, np.array([one.features for one in evidence]), shared[templates], tm, at_random, strangers, checked
     )
 
 
@@ -107,12 +107,12 @@ def _fit_tower(name: str, x: Array, truth: Array, weights: Array, cap: Array | f
     return {f"{name}.{key}": value.detach().numpy() for key, value in joined.items()}
 
 
-def _false_rate(trials: Sequence[Trial], folds: Sequence[Array]) -> Array:
+def _false_rate(searches: Sequence[TrainingSearch], folds: Sequence[Array]) -> Array:
     """(2, n): log-odds, and the log share of strangers that reach them.
 
     The top of the curve is counted among stage 1's best, and the bulk among templates drawn at random.
     """
-    real = [(trial, fold) for trial, fold in zip(trials, folds, strict=True) if trial.strangers]
+    real = [(search, fold) for search, fold in zip(searches, folds, strict=True) if search.strangers]
     top, drawn = (
         np.concatenate([f[(t.shared < FOLD) & (t.at_random == flag)] for t, f in real]) for flag in (False, True)
     )
@@ -132,9 +132,11 @@ def _logistic_regression(x: Array, truth: Array) -> Array:
     return coefficients
 
 
-def _fit_towers(trials: Sequence[Trial], importance: Array) -> dict[str, Array]:
-    evidence, shared, tm = (np.concatenate([getattr(t, name) for t in trials]) for name in ("evidence", "shared", "tm"))
-    rows = np.repeat(importance, [len(trial.tm) for trial in trials])
+def _fit_towers(searches: Sequence[TrainingSearch], importance: Array) -> dict[str, Array]:
+    evidence, shared, tm = (
+        np.concatenate([getattr(t, name) for t in searches]) for name in ("evidence", "shared", "tm")
+    )
+    rows = np.repeat(importance, [len(search.tm) for search in searches])
     weights = {"centre": evidence.mean(axis=0), "spread": evidence.std(axis=0) + 1e-3}
     x, known = (evidence - weights["centre"]) / weights["spread"], np.isfinite(tm)
     weights |= _fit_tower("kinship", x[:, :-QUERY_WIDE], shared[:, None] >= [FOLD, SUPERFAMILY], rows)
@@ -142,22 +144,22 @@ def _fit_towers(trials: Sequence[Trial], importance: Array) -> dict[str, Array]:
     return weights | _fit_tower("tm", x, tm[:, None], rows * (0.1 + tm), evidence[:, COVERAGE, None])
 
 
-def fit_judge(trials: Sequence[Trial], importance: Array, groups: Array) -> dict[str, Array]:
-    """The judge's weights, given each trial's importance and a number for its query's fold.
+def fit_judge(searches: Sequence[TrainingSearch], importance: Array, groups: Array) -> dict[str, Array]:
+    """The judge's weights, given each search's importance and a number for its query's fold.
 
     The calibration curves are counted on verdicts of towers that did not see the query's fold.
     """
-    folds = [np.zeros(0)] * len(trials)
+    folds: list[Array] = [np.zeros(0)] * len(searches)
     for part in range(_PARTS):
         held = groups % _PARTS == part
-        judge = Judge(_fit_towers([trials[at] for at in np.flatnonzero(~held).tolist()], importance[~held]))
+        judge = Classifier(_fit_towers([searches[at] for at in np.flatnonzero(~held).tolist()], importance[~held]))
         for at in np.flatnonzero(held).tolist():
-            folds[at] = judge(trials[at].evidence).fold
+            folds[at] = judge(searches[at].evidence).fold
     checked = [
         (reliability_features(p, fold[row]), right)
-        for t, fold in zip(trials, folds, strict=True)
+        for t, fold in zip(searches, folds, strict=True)
         for row, p, right in t.checked
     ]
     clues, right = (np.concatenate(part) for part in zip(*checked, strict=True))
-    curves = {"false_rate": _false_rate(trials, folds), "reliability": _logistic_regression(clues, right)}
-    return _fit_towers(trials, importance) | curves
+    curves = {"false_rate": _false_rate(searches, folds), "reliability": _logistic_regression(clues, right)}
+    return _fit_towers(searches, importance) | curves

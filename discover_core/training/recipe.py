@@ -24,7 +24,7 @@ from discover_core.networks.language_model import Embedding, LanguageModel
 from discover_core.networks.predict import QueryHeads, QueryPredictor, TemplateEncoder
 from discover_core.options import Options
 from discover_core.training import alignments, dataset
-from discover_core.training.judge import Trial, fit_judge, run_trial
+from discover_core.training.judge import TrainingSearch, fit_judge, training_search
 from discover_core.training.pair_network import train_pair_network
 from discover_core.training.ramachandran import count_ramachandran
 from discover_core.training.treecrf import Example, count_potential, fit_crf
@@ -65,7 +65,9 @@ class Recipe:
     def embed(self, _: int) -> None:
         """Run the language model over the training and validation domains."""
         dataset.embed_domains(
-            self.domains("train") + self.domains("valid"), LanguageModel(self.bundle.name), self.options.threads
+            self.domains("train") + self.domains("valid"),
+            LanguageModel(self.bundle.name, self.bundle.device),
+            self.options.threads,
         )
 
     def vectors(self, steps: int) -> None:
@@ -110,35 +112,35 @@ class Recipe:
         with staged(self.bundle.file(network)) as draft:
             save_file({name: np.ascontiguousarray(values) for name, values in arrays.items()}, draft)
 
-    def trials(self, most: int) -> tuple[list[Trial], list[dataset.Domain]]:
+    def searches(self, most: int) -> tuple[list[TrainingSearch], list[dataset.Domain]]:
         """Search the training and validation domains with up to `most` of the latter, then with decoys."""
         valid = self.domains("valid")
         domains, folder = self.domains("train") + valid, self.work / "library"
         if not folder.exists():
             write_library((domain.chain for domain in domains), folder, self.bundle, self.options.threads)
         library, labels = Library(folder, self.bundle, self.options.threads), [domain.label for domain in domains]
-        language_model = LanguageModel(self.bundle.name)
+        language_model = LanguageModel(self.bundle.name, self.bundle.device)
         heads = QueryHeads(self.bundle, 2 * language_model.width)
         queries = [valid[at] for at in np.random.default_rng(0).permutation(len(valid))[:most]]
 
-        def trial(at: int) -> Trial:
+        def search(at: int) -> TrainingSearch:
             domain = queries[at % len(queries)]
             if at < len(queries):
                 embedding = Embedding(domain.states(), torch.from_numpy(np.load(domain.cached("attention"))))
-                return run_trial(heads(domain.chain.sequence, embedding), domain, library, labels, self.bundle, at)
+                return training_search(heads(domain.chain.sequence, embedding), domain, library, labels, at)
             decoy = make_decoy(domain.chain.sequence, KINDS[at % len(KINDS)], np.random.default_rng(at))
-            return run_trial(heads(decoy, language_model.embed(decoy)), None, library, labels, self.bundle, at)
+            return training_search(heads(decoy, language_model.embed(decoy)), None, library, labels, at)
 
         count = len(queries) + len(queries) // _QUERIES_PER_DECOY
-        return list(each(trial, range(count), self.options.threads, "Searching")), queries
+        return list(each(search, range(count), self.options.threads, "Searching")), queries
 
     def judge(self, most: int) -> None:
         """Fit the judge."""
-        self.save_judge(*self.trials(most))
+        self.save_judge(*self.searches(most))
 
-    def save_judge(self, trials: list[Trial], queries: list[dataset.Domain]) -> None:
+    def save_judge(self, searches: list[TrainingSearch], queries: list[dataset.Domain]) -> None:
         """Large folds are held back, and a decoy counts as an average query."""
-        importance = np.ones(len(trials))
+        importance = np.ones(len(searches))
         importance[: len(queries)] = dataset.sampling_weights(queries) * len(queries)
         folds = np.unique([".".join(domain.label.sccs[:FOLD]) for domain in queries], return_inverse=True)[1]
-        self.save("judge", fit_judge(trials, importance, np.resize(folds, len(trials))))
+        self.save("judge", fit_judge(searches, importance, np.resize(folds, len(searches))))

@@ -10,11 +10,11 @@ from scipy.optimize import minimize
 
 from discover_core.alphabet import UNKNOWN, encode
 from discover_core.arrays import Array
+from discover_core.contacts import contacts_of
 from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import tree
 from discover_core.kernels.posterior import posterior
 from discover_core.methods.treecrf.crf import EXTEND, LOCAL, OPENING, PAIR, Chained, Fields, Lattice, choose_band
-from discover_core.methods.treecrf.nesting import contacts_of
 from discover_core.records import Chain
 from discover_core.work import in_threads
 

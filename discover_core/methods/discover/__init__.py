@@ -1,1 +1,68 @@
-"""The default method."""
+"""The default method: learned vectors in stage 1 (`vectors`), and the log-odds of geometry in stage 2 (`log_odds`)."""
+
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from discover_core.config import Fraction, Weight
+from discover_core.methods.protocol import Align, Aligner, Method
+from discover_core.search.settings import Scan
+
+if TYPE_CHECKING:
+    from discover_core.features.query import QueryFeatures
+    from discover_core.networks.bundle import Bundle
+    from discover_core.records.stages import Window
+    from discover_core.search.scorer import Scorer
+
+
+class LearnedScan(Scan):
+    """Local alignment by the product of the residue network's and the template network's vectors."""
+
+    vectors: Literal["learned"] = "learned"
+    prefilter: Fraction = 0.04
+    """The share of a large library that passes the prefilter. `off` scores every template."""
+
+    def scorer(self, features: "QueryFeatures") -> "Scorer":
+        from discover_core.methods.discover.vectors import learned_scorer
+
+        return learned_scorer(features, self.neighbourhood)
+
+    def pooled_scorer(self, features: "QueryFeatures") -> "Scorer":
+        from discover_core.methods.discover.vectors import pooled_scorer
+
+        return pooled_scorer(features)
+
+    @property
+    def passing(self) -> float:
+        return self.prefilter or 1.0
+
+
+class LogOddsAlign(Align):
+    """Mean-field alignment by the log-odds of the template's distances and orientations."""
+
+    pair_score: Literal["log-odds"] = "log-odds"
+    orientation: Weight = 1.0
+    """Scales the term in predicted orientations."""
+    superposition: Weight = 1.0
+    """How much nearness to the superposed sketch counts in the final alignment."""
+    iterations: int = Field(default=3, ge=1, le=100)
+
+    def aligner(self, window: "Window", scan: Scan, bundle: "Bundle") -> Aligner:
+        from discover_core.methods.discover.log_odds import LogOdds, ReferenceAligner
+
+        if self == METHOD.align and not scan.neighbourhood:
+            return ReferenceAligner(window)
+        return LogOdds(window, self, scan.neighbourhood)
+
+    @property
+    def uses_geometry(self) -> bool:
+        return bool(self.distance or self.orientation)
+
+
+METHOD = Method(
+    scan=LearnedScan(neighbourhood=False, shortlist=200),
+    align=LogOddsAlign(),
+    ranking="learned",
+    domains=True,
+    supplied=0.3,
+)

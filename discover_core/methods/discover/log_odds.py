@@ -8,21 +8,22 @@ The constants were chosen on the validation folds.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from discover_core.alphabet import UNKNOWN, blosum62, encode
-from discover_core.arrays import Array
-from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, QueryFeatures, probabilities
+from discover_core.arrays import Bytes, Floats, Ints
+from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, probabilities
 from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import mean_field, superpose
 from discover_core.kernels.align import expected_accuracy, local_alignment, maximum_expected_accuracy
-from discover_core.kernels.pairs import Contacts, bins_below, contacts
+from discover_core.kernels.pairs import bins_below, contacts
 from discover_core.kernels.posterior import posterior
+from discover_core.methods.discover import LogOddsAlign
+from discover_core.methods.discover.vectors import learned_scorer
+from discover_core.ranking.features import HitFeatures, Posterior
 from discover_core.records import Chain
-from discover_core.search.stage1 import Scorer
-from discover_core.settings import ScanSettings, Settings
+from discover_core.records.stages import Evidence, Match, Window
 
 REACH, ORIENTED = 16.0, 11.0
 """Template pairs past the first distance all fall in one bin, and past the second their angles do not count."""
@@ -30,28 +31,17 @@ DOUBT = 0.1
 """The share of the background that is mixed into each prediction, which bounds what a surprise costs."""
 DISTANCE_WEIGHT, ORIENTATION_WEIGHT = 0.035, 0.015
 LEAST_SEPARATION = 3
+"""Query residues that are closer than this in the sequence say nothing of the fold."""
 _RESIDUE_WEIGHT, _SHIFT = 0.8, 0.3
+"""The factor of stage 1's pair scores, and what is added to them once geometry counts."""
 _DAMPING = 0.3
+"""The share of the geometry term that each iteration keeps from the one before."""
 _PER_NAT = 16
+"""Log-odds are tabulated as bytes, in these steps."""
 
 
-class Posterior(NamedTuple):
-    """What the iterations end with."""
-
-    probability: Array
-    """(query, template): that the two residues are aligned."""
-    residue_scores: Array
-    geometry: Array
-    """(query, template): the weighted log-odds of each pair with the rest of the alignment."""
-    log_totals: tuple[float, float]
-    """The log partition function before the first iteration and after the last."""
-    neighbours: Contacts
-    closeness: float
-    """The weight that BLOSUM62 had: 0 for a remote template, and 3 for the same sequence."""
-
-
-def _closeness(own: Array, other: Array, blosum: Array) -> float:
-    """The networks learnt from remote pairs, so where the sequences alone show kinship they get more say."""
+def _closeness(own: Bytes, other: Bytes, blosum: Floats) -> float:
+    """The weight of BLOSUM62, from 0 to 3. The networks learnt from remote pairs, so a close homologue needs it."""
     score, pairs = local_alignment(blosum, 11, 1)
     i, j = pairs.T
     same = np.count_nonzero((own[i] == other[j]) & (own[i] != UNKNOWN))
@@ -62,19 +52,17 @@ def _closeness(own: Array, other: Array, blosum: Array) -> float:
 
 
 class LogOdds:
-    """Holds the query's tables, and `sketch`: the CA atoms of a fold built from its predictions alone."""
+    """Holds one window's tables of log-odds. With `neighbourhood`, the pair scores include Eq 4."""
 
-    SETTINGS = ("neighbourhood", "distance", "orientation", "superposition", "iterations")
-    """The settings that it reads."""
-
-    def __init__(self, features: QueryFeatures, sketch: Array, settings: Settings) -> None:
-        self.features, self.sketch, self.settings = features, sketch, settings
-        self.scorer = Scorer.of(replace(features, scan_shift=0.0), ScanSettings(neighbourhood=settings.neighbourhood))
-        self.letters = encode(features.sequence)
+    def __init__(self, window: Window, settings: LogOddsAlign, neighbourhood: bool = False) -> None:
+        self.features, self.sketch, self.settings = window.features, window.sketch, settings
+        self.scorer = learned_scorer(replace(self.features, scan_shift=0.0), neighbourhood)
+        self.letters = encode(self.features.sequence)
         self.blosum = blosum62()[self.letters].astype(np.float32)
         self.tables = self._tables(DISTANCE_WEIGHT * settings.distance, ORIENTATION_WEIGHT * settings.orientation)
 
     def _tables(self, by_distance: float, by_angle: float) -> mean_field.Tables:
+        """For every two query residues, the weighted log-odds of each bin that a template pair can fall in."""
         unit = max(by_distance, by_angle, 1e-9) / _PER_NAT
         pairs, length, near = self.features.pairs, len(self.features), bins_below(REACH)
         offsets = np.cumsum([0, near, *(part.stop - part.start for part in (OMEGAS, THETAS, PHIS, THETAS, PHIS))])
@@ -82,7 +70,7 @@ class LogOdds:
         far, background = np.zeros((length, length), np.float32), np.exp(self.features.background)
         longest = len(background) // 2
 
-        def gather(values: Array, back: Array) -> Array:
+        def gather(values: Floats, back: Floats) -> Floats:
             last = values[:, near : DISTANCES.stop].sum(axis=1, keepdims=True)
             return np.concatenate([last, values[:, :near], values[:, OMEGAS.start :], back[:, THETAS.start :]], axis=1)
 
@@ -98,7 +86,7 @@ class LogOdds:
         return mean_field.Tables(tables, far, offsets[:-1], bins_below(ORIENTED), unit)
 
     def posterior(self, chain: Chain, features: TemplateFeatures) -> Posterior:
-        """Iterate from the residue scores alone."""
+        """Each pair's probability, by mean-field iterations that start from the residue scores alone."""
         letters, states, extend = encode(chain.sequence), features.states, self.features.extend
         residue_scores, blosum = self.scorer.matrix(features, letters), self.blosum.take(letters, axis=1)
         closeness, neighbours = _closeness(self.letters, letters, blosum), contacts(chain.backbone, REACH, 1, ORIENTED)
@@ -114,8 +102,8 @@ class LogOdds:
             log_total, probability, _ = posterior(base + geometry, states, opening, extend)
         return Posterior(probability, residue_scores, geometry, (first_total, log_total), neighbours, closeness)
 
-    def decode(self, chain: Chain, result: Posterior) -> tuple[float, Array]:
-        """The log partition function, and the alignment of the pairs that are likely or that lie near the sketch."""
+    def decode(self, chain: Chain, result: Posterior) -> Ints:
+        """The alignment of maximum expected accuracy, in which pairs also gain by lying near the superposed sketch."""
         worth = expected_accuracy(result.probability)
         pairs, pull = maximum_expected_accuracy(worth), 2 * self.settings.superposition * (1 - result.closeness)
         if pull > 0 and len(pairs) >= 3:
@@ -125,8 +113,36 @@ class LogOdds:
             rotation, shift = superpose.superpose(moving, fixed, (1 + squares / scale**2) ** -2)
             superpose.add_nearness(worth, self.sketch / scale, (trace @ rotation + shift) / scale, pull, 0.05)
             pairs = local_alignment(worth, 0.2, 0)[1]
-        return result.log_totals[1], pairs
+        return pairs
 
-    def align(self, chain: Chain, features: TemplateFeatures) -> tuple[float, Array]:
-        """`decode` of the posterior."""
-        return self.decode(chain, self.posterior(chain, features))
+    def align(self, chain: Chain, features: TemplateFeatures) -> Match:
+        """The decoded alignment, whose raw score is the log partition function."""
+        result = self.posterior(chain, features)
+        return Match(result.log_totals[1], self.decode(chain, result))
+
+
+class ReferenceAligner(LogOdds):
+    """The aligner at its default settings, on whose alignments the hit classifier was fitted."""
+
+    def __init__(self, window: Window) -> None:
+        super().__init__(window, LogOddsAlign())
+        self.hit_features = HitFeatures(window)
+
+    def _described(self, chain: Chain, features: TemplateFeatures, pairs: Ints | None) -> tuple[float, Ints, Evidence]:
+        result = self.posterior(chain, features)
+        own = self.decode(chain, result)
+        reference = self.hit_features(chain, features, result, own)
+        described, pairs = (
+            (reference, own) if pairs is None else (self.hit_features(chain, features, result, pairs), pairs)
+        )
+        evidence = Evidence(described, reference, result.probability[tuple(pairs.T)], result.closeness)
+        return result.log_totals[1], pairs, evidence
+
+    def align(self, chain: Chain, features: TemplateFeatures) -> Match:
+        """The alignment with its evidence, which costs little while the posterior is at hand."""
+        score, pairs, evidence = self._described(chain, features, None)
+        return Match(score, pairs, evidence=evidence)
+
+    def describe(self, chain: Chain, features: TemplateFeatures, pairs: Ints) -> Evidence:
+        """The evidence for another aligner's pairs."""
+        return self._described(chain, features, pairs)[2]

@@ -3,15 +3,16 @@
 import numpy as np
 
 from discover_core.alphabet import BACKGROUND, COIL
-from discover_core.arrays import Array
+from discover_core.arrays import Bytes, Floats, Ints
 from discover_core.features.query import DISTANCES, ORIENTED_WITHIN, QueryFeatures, probabilities
 from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import double_dp
 from discover_core.kernels.align import align_lanes, as_pairs
 from discover_core.kernels.double_dp import GAUSSIANS, UNIT
 from discover_core.kernels.pairs import DISTANCE_BINS, Contacts, bins_below, contacts
+from discover_core.methods.paper import DoubleDynamicAlign
 from discover_core.records import Chain
-from discover_core.settings import Settings
+from discover_core.records.stages import Match
 
 THRESHOLDS = range(6, 15)
 EXTENSIONS = np.array([1 / 5, 1 / 10, 1 / 100, 1 / 1000])
@@ -21,7 +22,7 @@ _MOST_CELLS = 40_000_000
 """The runs go through in groups of at most this many cells, at nine bytes each."""
 
 
-def _apart(pairs: Contacts, positions: Array, separation: int) -> Contacts:
+def _apart(pairs: Contacts, positions: Ints, separation: int) -> Contacts:
     """The pairs that are at least this far apart in the full chain."""
     keep = np.abs(positions[pairs.owners()] - positions[pairs.partners]) >= separation
     starts = np.concatenate([[0], np.cumsum(keep)])[pairs.starts].astype(np.int32)
@@ -31,7 +32,7 @@ def _apart(pairs: Contacts, positions: Array, separation: int) -> Contacts:
 class Equation6:
     """Holds the query's likely contacts, each with a table of what every template bin scores."""
 
-    def __init__(self, features: QueryFeatures, settings: Settings) -> None:
+    def __init__(self, features: QueryFeatures, settings: DoubleDynamicAlign) -> None:
         self.features, self.iterations = features, settings.iterations
         index = np.arange(len(features))
         rows, partners = np.nonzero((features.within(8) >= 0.2) & (np.abs(index - index[:, None]) >= 5))
@@ -44,7 +45,8 @@ class Equation6:
         self.skip_template = np.tile(_OPENING, (len(features), 1))
 
     @staticmethod
-    def _tables(predicted: Array, settings: Settings) -> Array:
+    def _tables(predicted: Floats, settings: DoubleDynamicAlign) -> Floats:
+        """For each pair, what every template bin scores: Eq 6's weighted thresholds, then the angles' bins."""
         under = np.array([np.arange(DISTANCE_BINS) < bins_below(threshold) for threshold in THRESHOLDS])
         weights = 1 / (1 + np.exp(np.abs(np.array(THRESHOLDS) - 10)))
         distance = (predicted[:, DISTANCES] @ under.T * weights) @ under
@@ -52,7 +54,7 @@ class Equation6:
         angles = predicted[:, DISTANCES.stop :] * oriented
         return np.column_stack([settings.distance * distance, settings.orientation * angles]).astype(np.float32)
 
-    def align(self, chain: Chain, features: TemplateFeatures) -> tuple[float, Array]:
+    def align(self, chain: Chain, features: TemplateFeatures) -> Match:
         """The best run's raw score and pairs. Ties go to the earliest run."""
         positions, states = chain.positions, features.states
         close, near = (
@@ -68,11 +70,11 @@ class Equation6:
             for g in range(0, GAUSSIANS, group)
         ]
         scores, partners = (np.concatenate(part) for part in zip(*runs, strict=True))
-        return float(scores.max()), as_pairs(partners[scores.argmax()])
+        return Match(float(scores.max()), as_pairs(partners[scores.argmax()]))
 
     def _iterate(
-        self, first: Array, profile: Array, near: Contacts, positions: Array, states: Array
-    ) -> tuple[Array, Array]:
+        self, first: Floats, profile: Ints, near: Contacts, positions: Ints, states: Bytes
+    ) -> tuple[Floats, Ints]:
         """Run some Gaussians with every extension cost. Sums stand in for means, with the gap costs scaled to match."""
         total = np.repeat(np.rint(first * UNIT).astype(np.int32) + profile[:, :, None], len(EXTENSIONS), axis=2)
         current = np.repeat(profile[:, :, None], total.shape[2], axis=2)
@@ -95,7 +97,7 @@ class Equation6:
         }
         return np.array([scores[run.tobytes()] for run in partners]), partners
 
-    def _objective(self, pairs: Array, current: Array, profile: Array, states: Array) -> float:
+    def _objective(self, pairs: Ints, current: Ints, profile: Ints, states: Bytes) -> float:
         """Geometry, plus profile, less half the gap costs with extensions at a hundredth."""
         i, j = pairs.T
         skipped = pairs[1:] - pairs[:-1] - 1

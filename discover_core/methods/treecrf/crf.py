@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discover_core.alphabet import BACKGROUND, UNKNOWN, encode
-from discover_core.arrays import Array
+from discover_core.alphabet import BACKGROUND, UNKNOWN
+from discover_core.arrays import Bytes, Floats, Ints
+from discover_core.contacts import CONTACT
 from discover_core.features import template as packing
 from discover_core.features.query import QueryFeatures
 from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import tree
 from discover_core.kernels.align import Gaps, as_pairs, best_alignment, expected_accuracy, maximum_expected_accuracy
 from discover_core.kernels.posterior import posterior
-from discover_core.methods.treecrf import nesting
+from discover_core.methods.treecrf import WIDEST_BAND, TreeAlign, nesting
 from discover_core.records import Chain
-from discover_core.settings import WIDEST_BAND, Settings
+from discover_core.records.stages import Match
 
 LOCAL, OPENING, EXTEND, PAIR = slice(0, 6), slice(6, 9), 9, slice(10, 13)
 """Where the weights lie: of `Fields.local`; gap costs by the template's state; and of `Fields.paired`."""
@@ -31,19 +32,19 @@ _FADING = 0.9
 class Fields:
     """The features that the weights multiply."""
 
-    def __init__(self, features: QueryFeatures, potential: Array) -> None:
+    def __init__(self, features: QueryFeatures, potential: Floats) -> None:
         """`potential` is (20, 20): how much more often two amino acids touch than by chance."""
         self.features, self.potential = features, np.pad(potential, (0, 1), constant_values=1)
         self.torsions = features.likeliest_torsions().astype(np.float32)
 
     @cached_property
-    def paired(self) -> Array:
+    def paired(self) -> Floats:
         """(3, L, L), for two residues on a contact: one; their profiles' contact potential; their predicted contact."""
         profile = self.features.profile
         fit = profile @ np.log(self.potential[:UNKNOWN, :UNKNOWN]) @ profile.T
-        return np.array([np.ones_like(fit), fit, np.log1p(self.features.within(nesting.CONTACT) / 0.02)], np.float32)
+        return np.array([np.ones_like(fit), fit, np.log1p(self.features.within(CONTACT) / 0.02)], np.float32)
 
-    def local(self, template: TemplateFeatures) -> Array:
+    def local(self, template: TemplateFeatures) -> Floats:
         """(6, query, template): one, and the paper's five features."""
         query, (_, area, *angles) = self.features, template.traits.T.astype(np.float32)
         turned = [self.torsions[:, k, None] - angles[k] * np.float32(2 * np.pi / packing.TURN_SCALE) for k in range(2)]
@@ -59,34 +60,31 @@ class Fields:
         ]
         return np.array(fields, dtype=np.float32)
 
-    def partners(self, chain: Chain) -> Array:
+    def partners(self, chain: Chain) -> Ints:
         """The nested contacts: by mutual information if the template came with an alignment, or by the potential."""
-        if chain.nested is not None:
-            return chain.nested
-        pairs, letters = nesting.contacts_of(chain), encode(chain.sequence)
-        return nesting.best_nesting(len(chain), pairs, self.potential[letters[pairs[:, 0]], letters[pairs[:, 1]]])
+        return nesting.nested_partners(chain, self.potential)
 
 
 class Chained(NamedTuple):
     """The model without pair terms, for one template."""
 
-    scores: Array
-    states: Array
-    opening: Array
+    scores: Floats
+    states: Bytes
+    opening: Floats
     extend: float
 
     @classmethod
-    def of(cls, local: Array, states: Array, weights: Array) -> "Chained":
+    def of(cls, local: Floats, states: Bytes, weights: Floats) -> "Chained":
         """Weigh the features."""
         scores = np.tensordot(weights[LOCAL].astype(np.float32), local, 1)
         return cls(scores, states, np.tile(weights[OPENING], (len(scores), 1)), float(weights[EXTEND]))
 
-    def best(self) -> Array:
+    def best(self) -> Ints:
         """A good path. Where both sequences have a gap it pays two openings, so it may miss the optimum."""
         return best_alignment(self.scores, self.states, Gaps(self.opening, self.opening, self.extend), local=True)[1]
 
 
-def path_of(pairs: Array, length: int) -> tree.Band:
+def path_of(pairs: Ints, length: int) -> tree.Band:
     """An alignment's one state at each of the template's positions."""
     before = np.searchsorted(pairs[:, 1], np.arange(length), side="right")
     kinds = np.where(before == 0, tree.BEFORE, np.where(before == len(pairs), tree.AFTER, tree.DELETED))
@@ -94,7 +92,7 @@ def path_of(pairs: Array, length: int) -> tree.Band:
     return tree.Band(kinds, np.r_[0, pairs[:, 0]][before])
 
 
-def choose_band(chained: Chained, size: int, *kept: Array) -> tree.Band:
+def choose_band(chained: Chained, size: int, *kept: Ints) -> tree.Band:
     """Each position's likeliest states under the chain CRF, with those of the `kept` alignments."""
     (rows, length), (_, matched, gapped) = chained.scores.shape, posterior(*chained)
     chances = np.zeros((length, 2, rows), np.float32)
@@ -117,9 +115,9 @@ class Lattice:
     """The whole model for one template, within a band."""
 
     chained: Chained
-    pair_scores: Array
+    pair_scores: Floats
     """(query, query): what two residues score on a contact of the tree."""
-    partners: Array
+    partners: Ints
     band: tree.Band
 
     def __post_init__(self) -> None:
@@ -128,18 +126,18 @@ class Lattice:
         self.steps = tree.step_scores(*self.band, scores, opening[0, states].astype(np.float32), extend)
         self.terms = self.on_contacts(self.pair_scores)
 
-    def on_contacts(self, values: Array) -> Array:
+    def on_contacts(self, values: Floats) -> Floats:
         """(contacts, S, S): a (query, query) matrix at the states of each contact's ends, or 0 unless both match."""
         first, second = np.where(self.band.kinds == tree.MATCHED, self.band.residues, -1)[self.contacts.T + 1]
         return np.pad(values, (0, 1))[first[:, :, None], second[:, None, :]].astype(np.float32)
 
-    def best(self) -> tuple[float, Array]:
+    def best(self) -> tuple[float, Ints]:
         """Tree-Viterbi's score and pairs."""
         score, path = tree.best_path(self.steps, self.products, self.terms)
         kinds, residues = (values[np.arange(len(path)) + 1, path] for values in self.band)
         return float(score), as_pairs(np.where(kinds == tree.MATCHED, residues, -1))[:, ::-1].copy()
 
-    def sums(self) -> tuple[float, Array, Array, Array]:
+    def sums(self) -> tuple[float, Floats, Floats, Floats]:
         """The log partition function, and the probabilities of the pairs and of the steps' and terms' cells."""
         log_total, steps, terms = tree.inside_outside(self.steps, self.products, self.terms)
         j, state = np.nonzero(self.band.kinds[1:-1] == tree.MATCHED)
@@ -151,11 +149,11 @@ class Lattice:
 class TreeCrf:
     """Aligns one query. `weights` has the `potential`, and the weights of the `chain` and of the `tree`."""
 
-    def __init__(self, features: QueryFeatures, settings: Settings, weights: Mapping[str, Array]) -> None:
+    def __init__(self, features: QueryFeatures, settings: TreeAlign, weights: Mapping[str, Floats]) -> None:
         self.fields, self.settings, self.weights = Fields(features, weights["potential"]), settings, weights
 
     @cached_property
-    def _pair_scores(self) -> Array:
+    def _pair_scores(self) -> Floats:
         return np.tensordot(self.settings.distance * self.weights["tree"][PAIR], self.fields.paired, 1)
 
     def lattices(self, chain: Chain, features: TemplateFeatures) -> Callable[..., Lattice]:
@@ -168,20 +166,22 @@ class TreeCrf:
         chained = Chained.of(local, features.states, self.weights["tree"]) if self.settings.distance else guide
         guided = guide.best()
 
-        def lattice(size: int, sharpness: float = 1, *kept: Array) -> Lattice:
-            sharpened = Chained.of(local, features.states, sharpness * self.weights["chain"])
+        def lattice(size: int, sharpness: float = 1, *kept: Ints) -> Lattice:
+            sharpened = (
+                guide if sharpness == 1 else Chained.of(local, features.states, sharpness * self.weights["chain"])
+            )
             return Lattice(chained, self._pair_scores, partners, choose_band(sharpened, size, guided, *kept))
 
         return lattice
 
-    def viterbi(self, lattices: Callable[..., Lattice]) -> tuple[float, Array]:
+    def viterbi(self, lattices: Callable[..., Lattice]) -> tuple[float, Ints]:
         """Tree-Viterbi's score and pairs. It is cheaper than the sums, and so gets a wider band."""
         return lattices(min(int(_WIDENING * self.settings.band), WIDEST_BAND), _SHARPNESS).best()
 
-    def align(self, chain: Chain, features: TemplateFeatures) -> tuple[float, Array, Array]:
+    def align(self, chain: Chain, features: TemplateFeatures) -> Match:
         """The log partition function, the pairs, and their probabilities."""
         lattices = self.lattices(chain, features)
         best = [self.viterbi(lattices)[1]] if self.settings.decoding == "viterbi" else []
         log_total, probability = lattices(self.settings.band, 1, *best).sums()[:2]
         pairs = best[0] if best else maximum_expected_accuracy(expected_accuracy(probability))
-        return log_total, pairs, probability[tuple(pairs.T)].clip(0, 1)
+        return Match(log_total, pairs, probability[tuple(pairs.T)].clip(0, 1))

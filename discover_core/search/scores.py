@@ -1,0 +1,33 @@
+"""Comparing scores across templates: normalising by length, Z scores, and the best of several shortlists."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from discover_core.arrays import Floats, Ints
+from discover_core.records.stages import Shortlist
+
+KEPT = 1000
+"""How far down stage 1's ranking is kept, for calibration and for a benchmark's sensitivity and recall."""
+Part = tuple[int, int]
+"""Which part of a library, counting from 0, and of how many."""
+WHOLE = (0, 1)
+
+
+def z_scores(values: Floats) -> Floats:
+    """Eq 7. All zero where the values do not differ."""
+    spread = values.std() if len(values) else 0
+    return (values - values.mean()) / spread if spread > 1e-9 else np.zeros(len(values))
+
+
+def per_column(raw: float, pairs: Ints, query_length: int, template_length: int) -> float:
+    """S' of Eq 5 and 7: a raw score over the alignment's length, with or without end gaps, whichever is larger."""
+    skipped = int(pairs[-1, 1] - pairs[0, 1]) + 1 - len(pairs) if len(pairs) else 0
+    return max(raw / (query_length + skipped), raw / (query_length + template_length - len(pairs)))
+
+
+def best_of(parts: Sequence[Shortlist], most: int) -> Shortlist:
+    """The `most` best templates of all the parts, in order. Ties go to the one that entered the library first."""
+    templates, scores = np.concatenate([p.templates for p in parts]), np.concatenate([p.scores for p in parts])
+    best = np.lexsort((templates, -scores))[:most]
+    return Shortlist(templates[best].astype(int), scores[best], np.sum([part.moments for part in parts], axis=0))

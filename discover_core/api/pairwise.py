@@ -10,7 +10,6 @@ from discover_core.formats.structure import read_chain
 from discover_core.library.store import refusal
 from discover_core.options import Location, Options
 from discover_core.records import Chain, Hit, Model, Query
-from discover_core.records.stages import Prediction
 
 if TYPE_CHECKING:
     from discover_core.evaluation.score import Scores
@@ -56,6 +55,7 @@ def model(
     from discover_core.networks.hardware import serial_libraries
     from discover_core.pairing import fit_alignment
     from discover_core.ranking.selection import FEWEST_PAIRS
+    from discover_core.records.stages import Prediction
 
     with serial_libraries():
         given = fit_alignment(Path(alignment), query.sequence, chain) if alignment else None

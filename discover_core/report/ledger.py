@@ -63,7 +63,7 @@ class Ledger:
         """
         digests = {name: digest(text.encode()) for name, text in files.items()}
         with ExitStack() as drafts:
-            for name in reversed(list(files)):  # So that they arrive in their order.
+            for name in files:
                 drafts.enter_context(staged(self.folder / name)).write_text(files[name], "utf-8", newline="\n")
             for path in self.not_ours():
                 free = next(p for n in count(1) if not (p := path.with_stem(f"{path.stem}.yours{n}")).exists())

@@ -1,13 +1,16 @@
 """DisCovER: protein threading. The names below are the public interface."""
 
+from discover_core.api.aligning import align
 from discover_core.api.exporting import export
 from discover_core.api.libraries import add_to_library, build_library, download_library
-from discover_core.api.pairwise import align, model, score
+from discover_core.api.pairwise import model
+from discover_core.api.results import Result
+from discover_core.api.scoring import score
 from discover_core.api.threading import thread, thread_to_folder
 from discover_core.errors import DiscoverError
 from discover_core.formats.model import format_mmcif, format_pdb
 from discover_core.options import Options
-from discover_core.records import Alignment, Chain, Hit, Model, Query, Result
+from discover_core.records import Alignment, Chain, Domain, Hit, Model, Query
 
 __version__ = "0.1.0"
 
@@ -15,6 +18,7 @@ __all__ = [
     "Alignment",
     "Chain",
     "DiscoverError",
+    "Domain",
     "Hit",
     "Model",
     "Options",

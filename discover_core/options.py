@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from annotated_types import Ge, Interval
 
+from discover_core.errors import DiscoverError
 from discover_core.methods import DEFAULT_METHOD, make_method
 from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle
 from discover_core.work import available_cores
@@ -22,7 +23,7 @@ Builder = Literal["builtin", "modeller"]
 Protocol = Literal["predicted", "template"]
 """Build with predicted distances, orientations and secondary structure; or from the templates alone."""
 Device = Literal["auto", "cpu", "cuda"]
-_HINTS = {"max_identity": "It is a fraction: 0.3 for 30%."}
+_HINTS = dict.fromkeys(("max_identity", "min_probability"), "It is a fraction: 0.3 for 30%.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,10 @@ class Options:
     """Changes to the method's settings."""
     top: Annotated[int, Ge(1)] = 20
     """How many hits to report."""
+    min_probability: Annotated[float, Interval(ge=0, le=1)] | None = None
+    """Of those, only the hits that are at least this probable. The model is built from all."""
+    max_evalue: Annotated[float, Ge(0)] | None = None
+    """And only those with at most this E-value."""
 
     exclude: Location | None = None
     """A file with one template on each line, or `query<TAB>template` for that query alone."""
@@ -74,7 +79,8 @@ class Options:
 
         for name, value in checked(_model(), vars(self)):
             object.__setattr__(self, name, value)
-        self.resolved_method()
+        if not self.resolved_method().probabilities and (self.min_probability, self.max_evalue) != (None, None):
+            raise DiscoverError("min_probability and max_evalue need the probabilities that the settings switch off")
 
     @property
     def bundle(self) -> Bundle:

@@ -16,7 +16,7 @@ from discover_core.features.template import TemplateFeatures
 from discover_core.library.index import Library
 from discover_core.library.starter import starter_folder
 from discover_core.options import Options
-from discover_core.records import Alignment, Chain, Hit, Model, Outline, Query, Result
+from discover_core.records import Alignment, Chain, Domain, Hit, Model, Outline, Query, Result
 from discover_core.records.stages import BuildTemplate, Candidates, Prediction, Selection, Shortlist
 from discover_core.search.exclude import Excluder
 from discover_core.search.settings import Scan
@@ -43,19 +43,33 @@ def batches(lengths: Sequence[int], settings: Scan, templates: int, threads: int
     return list(map(slice, starts, [*starts[1:], len(lengths)]))
 
 
+def _with_packing(domains: tuple[Domain, ...], model: Model | None) -> tuple[Domain, ...]:
+    """With each domain's least mean error of the distances to another, if the model has those."""
+    if model is None or (errors := model.distance_error) is None or len(domains) < 2:
+        return domains
+
+    def between(one: Domain, other: Domain) -> float:
+        return float(errors[np.ix_(one.residues, other.residues)].mean(dtype=float))
+
+    return tuple(
+        replace(one, packing_error=min(between(one, other) for other in domains if other is not one)) for one in domains
+    )
+
+
 def result_of(prediction: Prediction, selection: Selection, options: Options) -> Result:
     """A query's hits, and its model if the options want one. If building fails, the hits are kept."""
     outlines = [Outline(w.features.secondary.argmax(axis=1), w.features.likely_contacts()) for w in prediction.windows]
     outline = Outline.joined(outlines, [window.first for window in prediction.windows])
-    result = Result(prediction.query, selection.hits, depth=prediction.depth, outline=outline)
+    result = Result(
+        prediction.query, selection.hits, depth=prediction.depth, outline=outline, domains=selection.domains
+    )
     if not options.model:
         return result
     try:
-        return replace(
-            result, model=stages.build(prediction, selection, options.builder, options.protocol, options.seed)
-        )
+        model = stages.build(prediction, selection, options.builder, options.protocol, options.seed)
     except DiscoverError as error:
         return replace(result, error=str(error))
+    return replace(result, model=model, domains=_with_packing(result.domains, model))
 
 
 class _OneTemplate:
@@ -135,11 +149,9 @@ class Run:
         """The prediction for `align` and `model`, which is not cut into windows."""
         return stages.predict(query, self.supplier.inputs(query), self.bundle, self.method.supplied, whole=True)
 
-    def align(self, prediction: Prediction, template: Chain) -> Hit:
+    def align(self, prediction: Prediction, template: Chain, features: TemplateFeatures) -> Hit:
         """Align to one structure and judge the alignment, as if it were a library's only template."""
-        from discover_core.networks.predict import TemplateEncoder
-
-        library, only = cast(Library, _OneTemplate(template, TemplateEncoder(self.bundle)(template))), np.zeros(1, int)
+        library, only = cast(Library, _OneTemplate(template, features)), np.zeros(1, int)
         candidates = Candidates((Shortlist(only, np.zeros(1), np.zeros(3)),))
         aligned = stages.align(prediction, [candidates], library, self.method, self.bundle)
         return stages.judge(prediction, aligned, only, library, self.method, self.bundle).windows[0][0].hits[0]

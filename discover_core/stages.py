@@ -18,6 +18,7 @@ from discover_core.methods import make_method
 from discover_core.methods.protocol import Method
 from discover_core.networks.bundle import Bundle
 from discover_core.ranking import domains, selection
+from discover_core.ranking.segments import domains_of
 from discover_core.records import Alignment, Hit, Model, Query
 from discover_core.records.inputs import Inputs
 from discover_core.records.stages import (
@@ -218,9 +219,10 @@ def select(query: Query, judged: Judged, method: Method, top: int, max_templates
     every = selection.joined(hits, starts, sequence, method.domains)
     pick = selection.weighted_templates if method.ranking == "learned" else selection.uniform_templates
     return Selection(
-        selection.reported(best, top),
+        reported := selection.reported(best, top),
         tuple(pick(own, max_templates) for own in hits),
         tuple((hit.template.name, hit.probability, hit.evalue) for hit in every),
+        domains_of(reported),
     )
 
 

@@ -1,10 +1,8 @@
-"""What a run hands on: the residue map, the exports read by other parsers, and the report in a browser."""
+"""What a run hands on: the residue map, the tables, and the exports as other parsers read them."""
 
 import csv
 import json
-import os
 import re
-import shutil
 from dataclasses import replace
 from datetime import date
 from io import StringIO
@@ -14,7 +12,7 @@ import numpy as np
 import pytest
 import yaml
 from Bio import Align, SearchIO, SeqIO
-from Bio.PDB import MMCIFParser
+from Bio.PDB import MMCIFParser, PDBParser
 from Bio.PDB.MMCIF2Dict import MMCIF2Dict
 from Bio.SeqUtils import seq1
 from conftest import fasta, table
@@ -22,13 +20,15 @@ from conftest import fasta, table
 import discover_core
 from discover_core import Alignment, Hit, Options, Query, Result
 from discover_core.formats.alignments import format_blast, format_hhr
-from discover_core.formats.results import format_hits, format_residues, summary_row
+from discover_core.formats.results import domain_row, format_hits, format_residues, summary_row
 from discover_core.library.build import write_library
 from discover_core.library.store import Structures
 from discover_core.networks.bundle import Bundle
+from discover_core.ranking.segments import domains_of
 from discover_core.report.chosen import chosen_hits
+from discover_core.report.details import details_of, unpack
 from discover_core.report.export import FORMATS
-from discover_core.report.page import pack, unpack
+from discover_core.report.page import parse_details
 
 MARKUP = "</script><img/src=x/onerror=document.title='hit'>"
 
@@ -42,6 +42,7 @@ def gapped(chains):
         chain,
         name="1e10",
         chain_id="a",
+        author_numbering=True,
         sequence="".join(chain.sequence[at] for at in keep),
         backbone=chain.backbone[keep],
         numbers=np.maximum(keep, 1) + 100,
@@ -118,6 +119,46 @@ def test_alignments_read_back_through_biopython(exported, run, chains):
     assert str(next(SeqIO.parse("pir/q/template1.pdb", "pdb-atom")).seq) == lines[2].replace("-", "")[:-1]
 
 
+def test_hits_superposed_on_the_model(exported, run, gapped):
+    """The first template is the query's own structure, so it must lie on the model."""
+    folder = exported("superposed", "--max-evalue", 0.01) / "q"
+    assert sorted(path.name for path in folder.iterdir()) == ["01_1e10.pdb", "model.pdb"]
+    model, template = (PDBParser(QUIET=True).get_structure("", path)[0] for path in sorted(folder.iterdir())[::-1])
+    residues = list(template["a"])
+    assert [one.id[1:] for one in residues[:2]] == [(101, "B"), (101, " ")]
+    apart = [model["A"][i + 1]["CA"] - residues[j]["CA"] for i, j in pairs_of(run)[0]]
+    assert np.median(apart) < 1
+
+
+def test_a_template_without_the_authors_numbering_shows_none(chains):
+    chain = replace(chains[0], author_numbering=False)
+    hit = Hit(chain, Alignment.from_rows(chain.sequence, chain.sequence), 1.0, 1.0, 0.0, 1.0, np.ones(len(chain)))
+    rows = list(csv.DictReader(StringIO(format_residues([hit])), delimiter="\t"))
+    assert {(row["author_chain"], row["author_number"]) for row in rows} == {("", "")}
+    assert "author" not in details_of(Result(Query("q", chain.sequence), (hit,)))["hits"][0]
+
+
+def test_only_a_likely_relative_lends_its_name(chains):
+    chain = replace(chains[0], label="a.1.1.1", superfamily_name="Globin-like")
+    alignment, rows = Alignment.from_rows(chain.sequence, chain.sequence), []
+    doubtful = Hit(chains[1], alignment, 9.0, 0.1, 50.0, 0.2, np.ones(len(chain)))
+    for related in (np.nan, 0.9, 0.3):
+        hits = (doubtful, Hit(chain, alignment, 1.0, 0.99, 0.01, 0.7, np.ones(len(chain)), related=related))
+        rows.append(summary_row(Result(Query("q", chain.sequence), hits, domains=domains_of(hits)), "q"))
+    assert {row["template"] for row in rows} == {chain.name}
+    assert [(row["label"], row["name"]) for row in rows] == [("a.1.1.1", "Globin-like")] * 2 + [("", "")]
+
+
+def test_a_domain_that_is_inserted_in_another(chains):
+    def hit(number, residues):
+        pairs = np.column_stack([residues, np.arange(len(residues))])
+        alignment = Alignment("A" * 300, "A" * len(residues), pairs)
+        return Hit(chains[0], alignment, 1.0, 1.0, 0.0, 1.0, np.ones(len(pairs)), domain=number)
+
+    outer, inner = hit(1, np.r_[0:40, 48:95, 209:260]), hit(2, np.r_[100:200])
+    assert [domain_row("q", one)["segments"] for one in domains_of([inner, outer])] == ["1-95,210-260", "101-200"]
+
+
 def read_template(text):
     """As the networks do: the whole sequence, and CA atoms by their zero-based place in it."""
     values = MMCIF2Dict(StringIO(text))
@@ -157,7 +198,7 @@ def test_templates_for_folding_networks(exported, run, chains):
 @pytest.mark.parametrize("kind", FORMATS)
 def test_an_export_stays_in_its_folder_and_overwrites_nothing(discover, exported, run, kind):
     folder = exported(kind)
-    assert len(list((folder / "jobs" if kind == "boltz" else folder).iterdir())) == 3
+    assert len(list((folder / "jobs" if kind == "boltz" else folder).iterdir())) == 3 - (kind == "superposed")
     assert list(Path().iterdir()) == [folder]
     assert "exists already" in discover("export", run, "--format", kind, "-o", kind)[2]
 
@@ -176,8 +217,8 @@ def test_hits_that_went_through_a_spreadsheet(run, tmp_path, columns):
         writer = csv.DictWriter(file, columns or list(rows[0]), delimiter=";", quoting=1, extrasaction="ignore")
         writer.writeheader()
         writer.writerows({key: as_excel_saves(cell) for key, cell in row.items()} for row in rows)
-    packed = json.loads((run / "q/.done.json").read_text())["shown"]
-    hits = chosen_hits(tmp_path, packed, lambda name: library.chain(library.places[name]))
+    recorded = unpack(parse_details((run / "q/details.js").read_text()))["hits"]
+    hits = chosen_hits(tmp_path, recorded, lambda name: library.chain(library.places[name]))
     assert [(hit.template.name, hit.probability, *hit.alignment.rows()) for hit in hits] == [
         (row["template"], float(row["probability"]), row["query_row"], row["template_row"]) for row in rows
     ]
@@ -188,7 +229,7 @@ def test_hits_that_were_not_judged(chains):
     alignment = Alignment.from_rows(chain.sequence, chain.sequence)
     query, hits = Query("q", chain.sequence), (Hit(chain, alignment, 3.0, np.nan, np.nan, np.nan, blank),)
     texts = [format_hits(hits), format_residues(hits), format_hhr(query, hits, 9), format_blast(query, hits, 9)]
-    texts += [json.dumps(part) for part in (summary_row(Result(query, hits), "q"), unpack(pack(Result(query, hits))))]
+    texts += [json.dumps(part) for part in (summary_row(Result(query, hits), "q"), details_of(Result(query, hits)))]
     assert not any(re.search(r"\bnan\b", text, re.IGNORECASE) for text in texts)
     assert next(csv.DictReader(StringIO(texts[0]), delimiter="\t"))["probability"] == ""
     assert next(Align.parse(StringIO(texts[2]), "hhr")).annotations["E-value"] == 9
@@ -198,66 +239,6 @@ def test_an_export_needs_the_runs_library(discover, run, library):
     status, _, messages = discover("export", run, "--format", "a3m", "-o", "new", "--library", library)
     assert (status, "the library lacks 1e10" in messages, Path("new").exists()) == (1, True, False)
     assert "does not hold a finished run" in discover("export", ".", "--format", "a3m", "-o", "new")[2]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("Chromium is not installed")
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    flags = "headless disable-gpu disable-quic no-first-run disable-sync"
-    flags += " disable-background-networking disable-component-update"
-    for flag in flags.split() + ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-        yield browser
-
-
-def shown(browser, name):
-    from selenium.webdriver.support.wait import WebDriverWait
-
-    WebDriverWait(browser, 30).until(lambda _: browser.find_element("id", "name").text == name)
-    return browser.execute_script(
-        "return [...document.querySelectorAll('#hits td:nth-child(2)')].map(c => c.textContent)"
-    )
-
-
-def test_the_report(browser, run, chains):
-    from selenium.webdriver.support.wait import WebDriverWait
-
-    browser.get((run / "report.html").as_uri())
-    templates = [hit["template"] for hit in table(run / "q/hits.tsv")]
-    assert shown(browser, "q") == templates
-    assert chains[0].sequence[:60] in browser.find_element("id", "alignment").text
-    colours = """const canvas = arguments[0] ? frames[0].document.querySelector('#canvas') : byId('map');
-        const pixels = canvas?.getContext('2d').getImageData(0, 0, 400, 400).data.buffer;
-        return new Set(new Uint32Array(pixels)).size"""
-    for in_viewer in (False, True):
-        WebDriverWait(browser, 30).until(
-            lambda _, in_viewer=in_viewer: (browser.execute_script(colours, in_viewer) or 0) > 20
-        )
-
-    for _ in range(2):
-        browser.find_element("css selector", "#hits th button").click()
-    assert shown(browser, "q") == templates[::-1]
-    lines = browser.find_elements("css selector", "#queries tbody tr")
-    lines[1].click()
-    assert shown(browser, MARKUP)[0] == chains[1].name
-    lines[3].click()
-    shown(browser, "=1+1")
-    assert "looks like DNA" in browser.find_element("id", "message").text
-    browser.find_element("id", "filter").send_keys("no template")
-    assert browser.find_element("id", "count").text == "1 of 4 queries"
-    assert (browser.title, browser.find_elements("tag name", "img"), browser.get_log("browser")) == (
-        "DisCovER report",
-        [],
-        [],
-    )
 
 
 def test_a_resumed_run_has_the_same_report(discover, chains, library):

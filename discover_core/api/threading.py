@@ -1,32 +1,30 @@
 """Threading many sequences against a library."""
 
 import logging
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from discover_core.formats.fasta import make_query, read_queries
-from discover_core.formats.results import summary_row
+from discover_core.api import results
+from discover_core.api.arguments import Queries, as_queries
+from discover_core.formats.results import Row, summary_row
 from discover_core.library.index import locked
 from discover_core.networks.bundle import digest
 from discover_core.options import Location, Options
 from discover_core.provenance import code_fingerprint
 from discover_core.records import Query, Result
-from discover_core.report.folder import Request, Row, RunFolder
+from discover_core.report.folder import Request, RunFolder
 
 if TYPE_CHECKING:
     from discover_core.run import Run
 
 log = logging.getLogger(__name__)
 
-Queries = Location | Mapping[str, str]
-"""A FASTA file, or sequences by name."""
-
-
-def _read(queries: Queries) -> list[Query]:
-    if isinstance(queries, Mapping):
-        return [make_query(name, text) for name, text in queries.items()]
-    return read_queries(Path(queries))
+_AHEAD = 8
+"""`thread` works on so many queries for each thread at a time, and rests while the caller has their results."""
 
 
 def _start(queries: list[Query], options: Options) -> "Run":
@@ -38,14 +36,37 @@ def _start(queries: list[Query], options: Options) -> "Run":
     return run
 
 
-def thread(queries: Queries, options: Options | None = None) -> Iterator[Result]:
+def _within_limits(result: Result, options: Options) -> Result:
+    hits = tuple(hit for hit in result.hits if hit.passes(options.min_probability, options.max_evalue))
+    domains = tuple(
+        one
+        if not one.hit or one.hit.passes(options.min_probability, options.max_evalue)
+        else replace(one, hit=next((hit for hit in hits if hit.domain == one.number), None))
+        for one in result.domains
+    )
+    return replace(result, hits=hits, domains=domains, filtered=len(result.hits) - len(hits))
+
+
+def thread(queries: Queries, options: Options | None = None) -> Iterator[results.Result]:
     """Find each sequence's templates, align it to them and build a model.
 
-    `queries` is a FASTA file, or sequences by name. Yields a `Result` for each, in their order, with its `status`, its
-    `hits`, best first, and its `model`. A query that cannot be threaded gets an `error`, and the others go on.
+    Args:
+        queries: A file's path, FASTA text, one sequence, sequences by name, or any number of sequences. Each sequence
+            is a str or Biopython's Seq or SeqRecord.
+        options: The library, the method and the rest.
+
+    Yields:
+        A `Result` for each query, in their order. One that cannot be threaded has an `error`, and the others go on.
     """
-    batch = _read(queries)
-    return _start(batch, options or Options()).thread(batch, lambda result: result)
+    options, batch = options or Options(), as_queries(queries)
+    run, size = _start(batch, options), _AHEAD * options.threads
+
+    def finish(result: Result) -> results.Result:
+        result = _within_limits(result, options)
+        return results.Result(**{field.name: getattr(result, field.name) for field in fields(result)})
+
+    # A run holds torch and BLAS to one thread, so each group is finished before the caller's code runs again.
+    return (one for at in range(0, len(batch), size) for one in list(run.thread(batch[at : at + size], finish)))
 
 
 def _requests(run: "Run", queries: list[Query]) -> dict[str, Request]:
@@ -53,8 +74,9 @@ def _requests(run: "Run", queries: list[Query]) -> dict[str, Request]:
     options, bundle = run.options, run.bundle
     weights = bundle.fingerprint("template", "residue", "pair", "judge", *run.method.align.networks)
     exclusions = (options.max_identity, options.before, options.keep_undated)
+    reported = (options.top, options.min_probability, options.max_evalue)
     own_weights = weights if bundle.weights != Options.weights else ""
-    search = repr((run.method.settings(), options.top, exclusions, bundle.size, own_weights, run.library.fingerprint))
+    search = repr((run.method.settings(), reported, exclusions, bundle.size, own_weights, run.library.fingerprint))
     model = repr((options.builder, options.protocol, options.max_templates, options.seed)) if options.model else ""
     version = digest(weights.encode(), code_fingerprint("api.threading", "methods.*").encode())
 
@@ -75,11 +97,12 @@ def thread_to_folder(
     Finished results are reused. A run that would replace another result, a changed file or a file that is not ours is
     refused before any work, unless `overwrite` is set. Returns these queries' rows of summary.tsv, as dictionaries.
     """
-    options, batch, out = options or Options(), _read(queries), Path(out)
+    options, batch, out = options or Options(), as_queries(queries), Path(out)
+    source = f"{queries}: " if isinstance(queries, str | PathLike) and os.path.exists(queries) else ""
     usable = [query for query in batch if not query.problem]
     for query in batch:
         if query.problem:
-            log.error("%s%s: %s", "" if isinstance(queries, Mapping) else f"{queries}: ", query.name, query.problem)
+            log.error("%s%s: %s", source, query.name, query.problem)
     names, rows = [query.name for query in usable], dict[str, Row]()
     run = _start(usable, options) if usable else None
     with locked(out):
@@ -94,7 +117,7 @@ def thread_to_folder(
             def write(result: Result) -> tuple[str, Row]:
                 if result.error:
                     log.error("%s: %s", result.query.name, result.error)
-                return result.query.name, folder.write(result, requests[result.query.name])
+                return result.query.name, folder.write(_within_limits(result, options), requests[result.query.name])
 
             if waiting := [query for query in usable if query.name not in rows]:
                 rows |= dict(run.thread(waiting, write))

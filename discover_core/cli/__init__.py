@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from discover_core import __version__
-from discover_core.cli import export, inspect, library, pairwise, stages, thread
+from discover_core.cli import comparing, export, inspect, library, pairwise, stages, thread
 from discover_core.errors import DiscoverError
 
 
@@ -19,7 +19,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"DisCovER {__version__}")
     group = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (thread, pairwise, export, inspect, library, stages):
+    for module in (thread, comparing, pairwise, export, inspect, library, stages):
         module.register(group)
     return parser
 
@@ -28,8 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Messages go to standard error."""
     arguments = make_parser().parse_args(argv)
     handler, log = logging.StreamHandler(), logging.getLogger("discover_core")
+    level = log.level
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.WARNING if getattr(arguments, "quiet", False) else logging.INFO)
     try:
         return int(arguments.run(arguments) or 0)
     except BrokenPipeError:
@@ -46,4 +47,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     finally:
         log.removeHandler(handler)
+        log.setLevel(level)
     return 1

@@ -19,6 +19,7 @@ def command(group: Commands, name: str, run: Run, *shared: Callable[[Parser], No
     """Add a command that its function's docstring describes."""
     parser = group.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
+    parser.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors")
     for add in shared:
         add(parser)
     return parser
@@ -52,6 +53,8 @@ def searching(parser: Parser) -> None:
     group = parser.add_argument_group("library and exclusion")
     group.add_argument("--library", type=Path, metavar="LIB", help="default: the starter library")
     group.add_argument("--top", type=int, metavar="N", help=f"hits to report (default: {Options.top})")
+    group.add_argument("--min-probability", type=float, metavar="P", help="report only hits at least this probable")
+    group.add_argument("--max-evalue", type=float, metavar="E", help="report only hits with at most this E-value")
     group.add_argument(
         "--exclude", type=Path, metavar="FILE", help="templates to leave out: one a line, or query<TAB>template"
     )

@@ -25,7 +25,7 @@ def thread(arguments: Namespace) -> int:
     rows = api.thread_to_folder(arguments.queries, arguments.out, options_of(arguments), overwrite=arguments.overwrite)
     statuses = Counter(row["status"] for row in rows)
     log.info(
-        "Wrote summary.tsv and report.html in %s: %s",
+        "Wrote summary.tsv, domains.tsv and report.html in %s: %s",
         arguments.out,
         ", ".join(f"{n} {status}" for status, n in statuses.items()),
     )
@@ -35,7 +35,9 @@ def thread(arguments: Namespace) -> int:
 def register(group: Commands) -> None:
     """Add these commands."""
     parser = command(group, "thread", thread, searching, supplying, method, building, resources)
-    parser.add_argument("queries", type=Path, metavar="QUERIES.fasta")
+    parser.add_argument(
+        "queries", type=Path, metavar="QUERIES.fasta", help="sequences, or one query's alignment (A3M, Stockholm)"
+    )
     parser.add_argument("-o", "--out", type=Path, required=True, help="the output folder")
     parser.add_argument(
         "--overwrite",

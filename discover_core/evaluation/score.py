@@ -46,9 +46,9 @@ def lddt(model: Floats, native: Floats) -> tuple[float, Floats]:
     return float(kept.sum() / max(len(kept), 1)), np.bincount(np.r_[a, b], kept, len(native)) / np.maximum(counts, 1)
 
 
-def compare(model: Chain, native: Chain) -> Scores:
-    """Score a model against its native. Residues are paired by sequence, so their numbering does not matter."""
-    alignment = pair_residues(model.sequence, native, model.positions)
+def compare(model: Chain, native: Chain, alignment: Alignment | None = None) -> Scores:
+    """Score a model against its native. Without an `alignment`, residues are paired by sequence, not by number."""
+    alignment = alignment or pair_residues(model.sequence, native, model.positions)
     i, j = alignment.pairs.T
     if not len(i):
         return Scores(0.0, 0.0, 0.0, 0.0, 0, 0, len(native))

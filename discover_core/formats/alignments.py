@@ -21,9 +21,15 @@ def _word(name: str) -> str:
 
 def hhr_name(chain: Chain) -> str | None:
     """`1ABC_A`, by which AlphaFold 2 and hhmakemodel.py find a hit's structure. None for one that is not in the PDB."""
-    place = None if chain.predicted else place_in_pdb(chain.name)
-    chain_id = place and (chain.chain_id or place.chain)
+    place = None if chain.predicted else place_in_pdb(chain.name) or place_in_pdb(chain.pdb_entry)
+    chain_id = place and (chain.chain_id if chain.author_numbering and chain.chain_id else place.chain)
     return f"{place.entry.upper()}_{chain_id}" if place and chain_id else None
+
+
+def template_title(chain: Chain) -> str:
+    """What a template is, in one line. It is empty if nothing is known."""
+    parts = (chain.molecule, chain.description, f"{chain.label} {chain.label_name}".strip())
+    return "; ".join(dict.fromkeys(filter(None, parts)))
 
 
 def _with_numbers(hit: Hit, searched: int) -> Hit:
@@ -43,7 +49,10 @@ def _aligned_part(alignment: Alignment) -> tuple[tuple[str, str], list[int], lis
 
 def format_pairs(query: Query, hits: Sequence[Hit]) -> str:
     """Two rows for each hit, one after the other."""
-    return "".join(format_alignment(query.name, hit.template.name, hit.alignment) for hit in hits)
+    headers = (f"{hit.template.name} {template_title(hit.template)}".strip() for hit in hits)
+    return "".join(
+        format_alignment(query.name, header, hit.alignment) for header, hit in zip(headers, hits, strict=True)
+    )
 
 
 def format_a3m(query: Query, hits: Sequence[Hit]) -> str:
@@ -52,7 +61,7 @@ def format_a3m(query: Query, hits: Sequence[Hit]) -> str:
     for hit in hits:
         rows, first, last = _aligned_part(hit.alignment)
         row = "".join(other.lower() if own == "-" else other for own, other in zip(*rows, strict=True))
-        name = f"{_word(hit.template.name)}/{first[1]}-{last[1]}"
+        name = f"{_word(hit.template.name)}/{first[1]}-{last[1]} {template_title(hit.template)}".strip()
         records.append((name, "-" * (first[0] - 1) + row + "-" * (len(query.sequence) - last[0])))
     return "".join(f">{name}\n{row}\n" for name, row in records)
 
@@ -75,7 +84,7 @@ def _hhr_entry(rank: int, name: str, hit: Hit) -> str:
     similarity = blosum62()[encode(alignment.query)[i], encode(alignment.template)[j]].mean() / 3
     digits = iter(np.minimum(10 * hit.reliability, 9).astype(int).tolist())
     confidence = "".join(" " if "-" in column else str(next(digits)) for column in zip(*rows, strict=True))
-    description = f"{_word(hit.template.name)} {hit.template.description}".strip()
+    description = " ".join(f"{_word(hit.template.name)} {template_title(hit.template)}".split())
     marks = "".join(" " if "-" in (a, b) else "|" if a == b else "." for a, b in zip(*rows, strict=True))
     text = (
         f"No {rank}\n>{template} {description}\nProbab={100 * hit.probability:.2f}  "

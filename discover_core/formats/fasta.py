@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -86,26 +87,30 @@ def _query_of_alignment(path: Path) -> Query:
     return replace(query, msa=str(path.absolute()))
 
 
-def read_queries(path: Path) -> list[Query]:
-    """Every record, named by its header's first word, or by the whole header where first words repeat.
+def without_duplicates(queries: Iterable[Query]) -> list[Query]:
+    """The same queries, where each that repeats an earlier name has that as its problem."""
+    first: dict[str, Query] = {}
+    problem = "duplicate name: an earlier sequence has it too"
+    return [one if first.setdefault(one.name, one) is one else replace(one, problem=problem) for one in queries]
 
-    A3M, Stockholm and Clustal hold one query, their first row, which is named after the file.
-    """
+
+def queries_of(records: list[tuple[str, str]]) -> list[Query]:
+    """From headers and raw sequences. A name is its header's first word, or the whole header where those repeat."""
+    first_words = Counter(header.split()[0] for header, _ in records)
+    aligned, queries = are_aligned([text for _, text in records]), []
+    for header, text in records:
+        name = header if first_words[header.split()[0]] > 1 else header.split()[0]
+        queries.append(replace(make_query(name, text, aligned), description=header.removeprefix(name).strip()))
+    return without_duplicates(queries)
+
+
+def read_queries(path: Path) -> list[Query]:
+    """A query for each record. A3M, Stockholm and Clustal hold one, their first row, which is named after the file."""
     lines = read_lines(path)
     first = next(filter(None, map(str.strip, lines)), "")
     if plain_suffix(path) in _ALIGNMENT_SUFFIXES or first.upper().startswith(_ALIGNMENT_STARTS):
         return [_query_of_alignment(path)]
-    records = _named_records(path, lines)
-    first_words = Counter(header.split()[0] for header, _ in records)
-    aligned, seen, queries = are_aligned([text for _, text in records]), set(), []
-    for header, text in records:
-        name = header if first_words[header.split()[0]] > 1 else header.split()[0]
-        query = replace(make_query(name, text, aligned), description=header.removeprefix(name).strip())
-        if name in seen:
-            query = replace(query, problem="duplicate name: an earlier sequence has it too")
-        seen.add(name)
-        queries.append(query)
-    return queries
+    return queries_of(_named_records(path, lines))
 
 
 def read_query(path: Path) -> Query:

@@ -1,25 +1,33 @@
-"""A run's tables. Positions count from 1."""
+"""A run's tables. Positions count from 1.
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+A row is first made of plain values, which DataFrames take as they are. `as_cells` turns those into a table's text.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import isnan
+from typing import Any
 
 import numpy as np
 
-from discover_core.errors import DiscoverError
 from discover_core.formats.model import format_ranges
-from discover_core.formats.tables import as_text, format_table, read_table
-from discover_core.records import Alignment, Chain, Hit, Result
+from discover_core.formats.tables import as_text, format_table
+from discover_core.geometry import runs
+from discover_core.records import Chain, Domain, Hit, Model, Result
 
+_DATABASES = ("uniprot", "pfam", "ec", "cath", "scop")
 # fmt: off
 SUMMARY_COLUMNS = (
     "query", "status", "template", "probability", "evalue", "expected_tm", "model_confidence", "length",
-    "untemplated", "folder", "message", "domains", "label", "description", "nf",
+    "untemplated", "folder", "message", "domains", "label", "description", "nf", "name", "disordered",
+    "query_description", "related",
 )
+DOMAIN_COLUMNS = ("query", "domain", "segments", "template", "probability", "evalue", "label", "name", "packing_error")
 HIT_COLUMNS = (
     "rank", "template", "score", "probability", "evalue", "identity", "query_start", "query_end", "template_start",
     "template_end", "query_coverage", "template_coverage", "z_without_geometry", "z_with_geometry", "expected_tm",
-    "domain", "label", "released", "predicted", "description", "query_row", "template_row",
+    "domain", "label", "released", "predicted", "description", "query_row", "template_row", "molecule", "fold_name",
+    "superfamily_name", "pdb_entry", "resolution", "oligomeric_state", "ligands", *_DATABASES, "copies",
+    "related",
 )
 RESIDUE_COLUMNS = (
     "rank", "template", "query_position", "query_residue", "template_position", "template_residue", "author_chain",
@@ -27,103 +35,126 @@ RESIDUE_COLUMNS = (
 )
 # fmt: on
 
+Row = dict[str, Any]
+_FORMS = {"evalue": ".2g", "resolution": ".2f", "model_confidence": ".1f", "nf": ".1f", "packing_error": ".1f"}
 _MESSAGES = {
     "no confident hit": "nothing in the library is likely to have this fold",
     "not judged": "probabilities are switched off, so the first hit may be of any fold",
     "no template": "every template is excluded",
 }
+_SHORTEST_DISORDER = 10
 
 
-def decimal(value: float, form: str = ".3f") -> str:
-    """A number's cell, which is empty for NaN."""
-    return "" if np.isnan(value) else format(value + 0.0, form)
+def _decimal(value: float, form: str) -> str:
+    return "" if isnan(value) else format(value + 0.0, form)
 
 
-def _verdict(hit: Hit) -> dict[str, object]:
-    return {
-        "template": as_text(hit.template.name),
-        "probability": decimal(hit.probability),
-        "evalue": decimal(hit.evalue, ".2g"),
-        "expected_tm": decimal(hit.expected_tm),
-        "label": as_text(hit.template.label),
-        "description": as_text(hit.template.description),
+def as_cells(row: Mapping[str, object], marked: bool = True) -> Row:
+    """With numbers rounded, NaN left empty and, if `marked`, text that no spreadsheet takes for a formula."""
+
+    def cell(key: str, value: object) -> object:
+        if isinstance(value, float | np.floating):
+            return _decimal(float(value), _FORMS.get(key, ".3f"))
+        return as_text(value) if marked and isinstance(value, str) and not key.endswith("_row") else value
+
+    return {key: cell(key, value) for key, value in row.items()}
+
+
+def format_segments(segments: Iterable[tuple[int, int]]) -> str:
+    """Stretches, given by their first and last-plus-one indices.
+
+    >>> format_segments([(0, 95), (209, 260)])
+    '1-95,210-260'
+    """
+    return ",".join(f"{first + 1}-{last}" for first, last in segments)
+
+
+def disordered(model: Model) -> list[tuple[int, int]]:
+    """The stretches of ten or more residues that are more likely disordered than not."""
+    stretches = [] if model.disorder is None else runs(model.disorder > 0.5)
+    return [(first, last) for first, last in stretches if last - first >= _SHORTEST_DISORDER]
+
+
+def _verdict(hit: Hit) -> Row:
+    numbers = {key: float(getattr(hit, key)) for key in ("probability", "evalue", "expected_tm", "related")}
+    return numbers | {
+        "template": hit.template.name,
+        "label": hit.template.label,
+        "description": hit.template.description,
     }
 
 
-def summary_row(result: Result, folder: str) -> dict[str, object]:
-    """A query's row of summary.tsv."""
-    row: dict[str, object] = {"query": as_text(result.query.name), "status": result.status}
-    row["message"] = as_text(" ".join(result.error.split()) or _MESSAGES.get(result.status, ""))
-    if not result.query.problem:
-        row |= {"length": len(result.query.sequence), "folder": folder}
-    if result.hits:
-        row |= _verdict(result.hits[0])
+def summary_row(result: Result, folder: str) -> Row:
+    """A query's cells in summary.tsv."""
+    query, message = result.query, " ".join(result.error.split()) or _MESSAGES.get(result.status, "")
+    if result.filtered and result.status == "no confident hit":
+        message = "no confident hit passes the limits on probability and E-value"
+    row: Row = {"query": query.name, "status": result.status, "message": message}
+    row["query_description"] = query.description
+    if not query.problem:
+        row |= {"length": len(query.sequence), "folder": folder}
+    if best := result.best:
+        row |= _verdict(best) | ({} if best.lends_name else {"label": ""})
+        row["name"] = "; ".join(dict.fromkeys(domain.name for domain in result.domains if domain.name))
         if result.status != "not judged":
             row["domains"] = len({hit.domain for hit in result.hits if hit.confident})
     if result.depth is not None:
-        row["nf"] = f"{result.depth:.1f}"
-    if result.model:
-        row |= {
-            "model_confidence": decimal(result.model.confidence.mean(), ".1f"),
-            "untemplated": format_ranges(result.model.untemplated),
-        }
-    return row
+        row["nf"] = float(result.depth)
+    if model := result.model:
+        row["model_confidence"] = float(model.confidence.mean())
+        row |= {"untemplated": format_ranges(model.untemplated), "disordered": format_segments(disordered(model))}
+    return as_cells(row)
 
 
-def _hit_row(rank: int, hit: Hit) -> dict[str, object]:
-    alignment, row = hit.alignment, _verdict(hit)
-    row |= {name: decimal(getattr(hit, name)) for name in ("score", "z_without_geometry", "z_with_geometry")}
+def domain_row(query: str, domain: Domain) -> Row:
+    """The values of a row of domains.tsv."""
+    row = _verdict(domain.hit) if domain.hit else {"template": "", "probability": np.nan, "evalue": np.nan}
+    row |= {"query": query, "domain": domain.number, "segments": format_segments(domain.segments)}
+    row |= {"label": domain.label, "name": domain.name, "packing_error": domain.packing_error}
+    return {key: row[key] for key in DOMAIN_COLUMNS}
+
+
+def _about(chain: Chain) -> Row:
+    texts = ("molecule", "fold_name", "superfamily_name", "pdb_entry", "oligomeric_state")
+    lists = {key: chain.cross_references.get(key, ()) for key in _DATABASES}
+    row: Row = {key: getattr(chain, key) for key in texts}
+    row |= {key: ",".join(ids) for key, ids in (lists | {"ligands": chain.ligands, "copies": chain.copies}).items()}
+    row |= {"released": str(chain.released or ""), "predicted": int(chain.predicted)}
+    return row | {"resolution": float(chain.resolution or np.nan)}
+
+
+def hit_row(rank: int, hit: Hit) -> Row:
+    """The values of a row of hits.tsv."""
+    alignment, row = hit.alignment, _verdict(hit) | _about(hit.template)
+    row |= {name: float(getattr(hit, name)) for name in ("score", "z_without_geometry", "z_with_geometry")}
     for side, indices, gapped in zip(("query", "template"), alignment.pairs.T, alignment.rows(), strict=True):
-        row |= {f"{side}_row": gapped, f"{side}_coverage": f"{len(indices) / len(getattr(alignment, side)):.3f}"}
+        row |= {f"{side}_row": gapped, f"{side}_coverage": len(indices) / len(getattr(alignment, side))}
         if len(indices):
-            row |= {f"{side}_start": indices[0] + 1, f"{side}_end": indices[-1] + 1}
-    row |= {"domain": hit.domain, "released": hit.template.released, "predicted": int(hit.template.predicted)}
-    return row | {"rank": rank, "identity": f"{alignment.identity:.3f}"}
+            row |= {f"{side}_start": int(indices[0]) + 1, f"{side}_end": int(indices[-1]) + 1}
+    return row | {"rank": rank, "domain": hit.domain, "identity": alignment.identity}
 
 
 def format_hits(hits: Sequence[Hit]) -> str:
     """hits.tsv."""
-    return format_table(HIT_COLUMNS, (_hit_row(rank, hit) for rank, hit in enumerate(hits, 1)))
+    return format_table(HIT_COLUMNS, (as_cells(hit_row(rank, hit)) for rank, hit in enumerate(hits, 1)))
 
 
-def _residue_rows(hits: Sequence[Hit]) -> Iterator[dict[str, object]]:
+def residue_rows(hits: Sequence[Hit]) -> Iterator[Row]:
+    """The values of the rows of residues.tsv. A template without the author's numbering has none in its rows."""
     for rank, hit in enumerate(hits, 1):
         chain, query = hit.template, hit.alignment.query
+        numbers, codes = chain.numbers.tolist(), chain.insertion_codes
         for (i, j), reliability in zip(hit.alignment.pairs.tolist(), hit.reliability.tolist(), strict=True):
-            author = (as_text(chain.chain_id), chain.numbers[j], as_text(chain.insertion_codes[j].strip()))
-            values = (
-                rank,
-                as_text(chain.name),
-                i + 1,
-                query[i],
-                j + 1,
-                chain.sequence[j],
-                *author,
-                decimal(reliability, ".2f"),
-            )
+            author = (chain.chain_id, numbers[j], codes[j].strip()) if chain.author_numbering else ("", None, "")
+            values = (rank, chain.name, i + 1, query[i], j + 1, chain.sequence[j], *author, reliability)
             yield dict(zip(RESIDUE_COLUMNS, values, strict=True))
 
 
 def format_residues(hits: Sequence[Hit]) -> str:
     """residues.tsv: every aligned pair of every hit."""
-    return format_table(RESIDUE_COLUMNS, _residue_rows(hits))
 
+    def cells(row: Row) -> Row:
+        texts = {key: as_text(row[key]) for key in ("template", "author_chain", "insertion_code")}
+        return row | texts | {"reliability": _decimal(row["reliability"], ".2f")}
 
-def read_hits(folder: Path, chain_of: Callable[[str], Chain | None]) -> list[Hit]:
-    """From a query's hits.tsv and residues.tsv. `chain_of` gives a template by its cell in those tables."""
-    reliabilities, hits = defaultdict(list), []
-    for row in read_table(folder / "residues.tsv", RESIDUE_COLUMNS):
-        reliabilities[row["rank"]].append(row["reliability"] or "nan")
-    for row in read_table(folder / "hits.tsv", HIT_COLUMNS):
-        try:
-            alignment, chain = Alignment.from_rows(row["query_row"], row["template_row"]), chain_of(row["template"])
-            numbers = {key: float(row[key] or "nan") for key in ("score", "probability", "evalue", "expected_tm")}
-            reliability = np.array(reliabilities[row["rank"]], dtype=float).reshape(len(alignment.pairs))
-        except ValueError as error:
-            raise DiscoverError(f"{folder / 'hits.tsv'}: hit {row['rank']} is damaged: {error}") from error
-        if chain is None or chain.sequence != alignment.template:
-            raise DiscoverError(
-                f"{folder / 'hits.tsv'}: the library lacks {row['template']}. Give the run's --library."
-            )
-        hits.append(Hit(chain, alignment, reliability=reliability, domain=int(row["domain"] or 1), **numbers))
-    return hits
+    return format_table(RESIDUE_COLUMNS, map(cells, residue_rows(hits)))

@@ -54,6 +54,8 @@ def _from_table(path: Path) -> list[tuple[str, str]]:
     rows = read_table(path, ["sequence"], comments=False)
     if not rows or not (name := next((key for key in _NAMES if key in rows[0]), None)):
         raise DiscoverError(f"{path}: a table of queries needs rows, and a column named one of {', '.join(_NAMES)}")
+    if not all(row[name] for row in rows):
+        raise DiscoverError(f"{path}: a row has nothing in the column {name}")
     return [
         (" ".join(["_".join(row[name].split()), *(row.get(key, "") for key in _DESCRIPTIONS)]), row["sequence"])
         for row in rows

@@ -2,8 +2,8 @@
 
 from discover_core.records.alignment import Alignment
 from discover_core.records.chain import Chain
-from discover_core.records.hits import CONFIDENT, Hit, Outline, Result
+from discover_core.records.hits import CONFIDENT, Domain, Hit, Outline, Result
 from discover_core.records.model import Model
 from discover_core.records.query import Query
 
-__all__ = ["CONFIDENT", "Alignment", "Chain", "Hit", "Model", "Outline", "Query", "Result"]
+__all__ = ["CONFIDENT", "Alignment", "Chain", "Domain", "Hit", "Model", "Outline", "Query", "Result"]

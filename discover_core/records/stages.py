@@ -10,7 +10,7 @@ import numpy as np
 
 from discover_core.arrays import Floats, Ints
 from discover_core.features.query import QueryFeatures
-from discover_core.records import Alignment, Chain, Hit, Query
+from discover_core.records import Alignment, Chain, Domain, Hit, Query
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,3 +185,5 @@ class Selection:
     """What to build each window from, the main template first."""
     ranking: tuple[tuple[str, float, float], ...] = ()
     """Every hit in order, reported or not: its template's id, probability and E-value."""
+    domains: tuple[Domain, ...] = ()
+    """From the N terminus. Each reported hit has one's number as its `domain`."""

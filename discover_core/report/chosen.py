@@ -6,6 +6,7 @@ round numbers, read ids as dates and run gapped rows as formulas. Only an alignm
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,9 @@ import numpy as np
 from discover_core.errors import DiscoverError
 from discover_core.formats.tables import from_text, read_table
 from discover_core.records import Alignment, Chain, Hit
-from discover_core.report.page import unpack
 
 Recorded = Mapping[str, Any]
-"""One hit, as `page.pack` stored it."""
+"""One hit, as the run stored it (see `details`)."""
 
 
 def _number(cell: object) -> float:
@@ -63,29 +63,30 @@ def _alignment(row: Mapping[str, str], own: Alignment) -> Alignment:
 
 
 def _hit(row: Mapping[str, str], recorded: Recorded, chain: Chain) -> Hit:
-    own = Alignment.from_rows(*recorded["rows"])
+    own = Alignment.from_rows(recorded["query_row"], recorded["template_row"])
     alignment = _alignment(row, own)
     known = dict(zip(map(tuple, own.pairs.tolist()), recorded["reliability"], strict=True))
     percents = np.array([known.get((i, j)) for i, j in alignment.pairs.tolist()], dtype=float)
     keys = ("score", "probability", "evalue", "expected_tm")
     numbers = {key: _number(recorded.get(key, row.get(key))) for key in keys}
+    chain = replace(chain, copies=tuple(filter(None, recorded.get("copies", "").split(","))))
     return Hit(chain, alignment, reliability=percents / 100, domain=recorded["domain"], **numbers)
 
 
-def chosen_hits(folder: Path, packed: str, chain_of: Callable[[str], Chain | None]) -> list[Hit]:
+def chosen_hits(folder: Path, recorded: Sequence[Recorded], chain_of: Callable[[str], Chain | None]) -> list[Hit]:
     """The hits of a query's folder, in the order of its hits.tsv.
 
     Args:
         folder: The query's folder.
-        packed: What `page.pack` made of its result.
+        recorded: The hits that the run found.
         chain_of: Gives a template by its id, or None if the library has no such template.
     """
-    path, recorded, hits = folder / "hits.tsv", unpack(packed)["hits"], []
+    path, hits = folder / "hits.tsv", []
     for number, row in enumerate(_rows(path), 1):
         try:
             meant = _meant(row, recorded)
             chain = chain_of(meant["template"])
-            if chain is None or chain.sequence != meant["rows"][1].replace("-", ""):
+            if chain is None or chain.sequence != meant["template_row"].replace("-", ""):
                 raise DiscoverError(f"{path}: the library lacks {meant['template']}. Give the run's --library.")
             hits.append(_hit(row, meant, chain))
         except ValueError as error:

@@ -1,55 +1,62 @@
 """A run's output folder: a summary, a report and a folder for each query. Later runs resume it and add to it."""
 
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import read_bytes
 from discover_core.formats.model import format_mmcif, format_pdb
-from discover_core.formats.results import SUMMARY_COLUMNS, format_hits, format_residues, summary_row
-from discover_core.formats.tables import format_table, from_text, read_table
+from discover_core.formats.results import (
+    DOMAIN_COLUMNS,
+    SUMMARY_COLUMNS,
+    Row,
+    as_cells,
+    format_hits,
+    format_residues,
+    summary_row,
+)
+from discover_core.formats.tables import format_table, read_table
 from discover_core.library.store import Structures
 from discover_core.networks.bundle import digest
 from discover_core.records import Chain, Hit, Query, Result
+from discover_core.report import page
 from discover_core.report.chosen import chosen_hits
+from discover_core.report.details import Details, details_of, pack, unpack, upgraded
 from discover_core.report.ledger import Ledger
-from discover_core.report.page import format_report, pack
 
-Row = dict[str, Any]
-"""A query's row of the summary."""
-SUMMARY, REPORT = "summary.tsv", "report.html"
+SUMMARY, DOMAINS, REPORT = "summary.tsv", "domains.tsv", "report.html"
 _STAMP, _RUN = ".done.json", ".run.json"
-_FILES = ("hits.tsv", "residues.tsv", "model.pdb", "model.cif")
-_RESERVED = re.compile(r"summary\.tsv|report\.html|(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.", re.IGNORECASE)
+_FILES = ("hits.tsv", "residues.tsv", "model.pdb", "model.cif", page.DETAILS)
+_RESERVED = re.compile(r"(summary|domains)\.tsv|report\.html|(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.", re.IGNORECASE)
+_UNIPROT = re.compile(r"(?:sp|tr)\|([A-Z]\d[A-Z0-9]{3}\d(?:[A-Z0-9]{4})?(?:-\d+)?)(?:\|\S*)?")
 
 
 def folder_names(names: Sequence[str]) -> dict[str, str]:
-    """A safe and distinct folder for each name: the name itself if that is safe on any file system.
+    """A safe and distinct folder for each name: the name, or its UniProt accession, if that is safe on any file system.
 
-    >>> folder_names(["P69905", "sp|P69905|HBA_HUMAN"])
-    {'P69905': 'P69905', 'sp|P69905|HBA_HUMAN': 'sp_P69905_HBA_HUMAN~98b25b29f2'}
+    >>> list(folder_names(["mine", "sp|P69905|HBA_HUMAN", "my protein"]).values())
+    ['mine', 'P69905', 'my_protein~b51b2ed458']
     """
-    cases = Counter(name.casefold() for name in set(names))
+    wanted = {name: found[1] if (found := _UNIPROT.fullmatch(name)) else name for name in names}
+    cases = Counter(short.casefold() for short in wanted.values())
 
-    def folder(name: str) -> str:
-        if (
-            re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII)
-            and cases[name.casefold()] == 1
-            and not _RESERVED.fullmatch(name)
-        ):
-            return name
+    def folder(name: str, short: str) -> str:
+        is_safe = re.fullmatch(r"\w[\w.-]{0,99}", short, re.ASCII) and not _RESERVED.fullmatch(short)
+        if is_safe and cases[short.casefold()] == 1:
+            return short
         return f"{re.sub('[^A-Za-z0-9]+', '_', name).strip('_')[:60] or 'query'}~{digest(name.encode())[:10]}"
 
-    return {name: folder(name) for name in names}
+    return {name: folder(name, short) for name, short in wanted.items()}
 
 
 def result_files(result: Result) -> dict[str, str]:
-    """The texts of a threaded query's folder, by file name."""
+    """The texts of a threaded query's tables and models, by file name."""
     files = {"hits.tsv": format_hits(result.hits), "residues.tsv": format_residues(result.hits)}
     if result.model:
         files |= {"model.pdb": format_pdb(result.model), "model.cif": format_mmcif(result.model)}
@@ -71,6 +78,17 @@ def _coordinates(chain: Chain) -> str:
     return digest(chain.backbone.tobytes())
 
 
+def _details(ledger: Ledger) -> Details:
+    """What is stored of a query's result. Format 1 kept it in the ledger."""
+    if "shown" in ledger.facts:
+        return upgraded(unpack(ledger.facts["shown"]), ledger.facts["sequence"], ledger.folder)
+    path = ledger.folder / page.DETAILS
+    try:
+        return unpack(page.parse_details(read_bytes(path).decode()))
+    except (ValueError, OSError, EOFError, zlib.error) as error:
+        raise DiscoverError(f"{path} is damaged. Thread this query again, with --overwrite.") from error
+
+
 def _summary_rows(out: Path) -> list[dict[str, str]]:
     return read_table(out / SUMMARY, ["query", "folder"], comments=False)
 
@@ -82,7 +100,7 @@ class RunFolder:
     """
 
     def __init__(self, out: Path, names: Sequence[str], overwrite: bool) -> None:
-        self.out, self.overwrite, self.ledger = out, overwrite, Ledger(out / _RUN, (REPORT, SUMMARY))
+        self.out, self.overwrite, self.ledger = out, overwrite, Ledger(out / _RUN, (REPORT, DOMAINS, SUMMARY))
         stamps = ((path.parent.name, Ledger(path, ()).facts) for path in sorted(out.glob(f"*/{_STAMP}")))
         self._rows: dict[str, Row] = {
             facts["name"]: facts["row"] for folder, facts in stamps if facts.get("row", {}).get("folder") == folder
@@ -158,23 +176,47 @@ class RunFolder:
         row = summary_row(result, ledger.folder.name)
         facts = {"request": request, "failed": bool(result.error), "name": name, "sequence": result.query.sequence}
         templates = {hit.template.name: _coordinates(hit.template) for hit in result.hits}
-        ledger.replace(result_files(result), facts | {"row": row, "templates": templates, "shown": pack(result)})
+        files = result_files(result)
+        details = details_of(result, files.get("model.pdb"))
+        files[page.DETAILS] = page.format_details(pack(details))
+        ledger.replace(files, facts | {"row": row, "templates": templates, "domains": details["domains"]})
         self._rows[name] = row
         return row
 
     def finish(self, rows: Sequence[Row]) -> None:
-        """Write the report and the summary: of these rows, and of every query of earlier runs, in their order."""
+        """Write the report and the two tables: of these rows, and of every query of earlier runs, in their order."""
         names, folders = {row["query"] for row in rows}, {row.get("folder") for row in rows}
         every = [row for row in self._rows.values() if row["folder"] not in folders]
         every += [row for row in self._earlier if not row["folder"] and row["query"] not in names] + list(rows)
         places = {row["query"]: at for at, row in enumerate(self._earlier)}
         every.sort(key=lambda row: places.get(row["query"], len(places)))
-        parts = [
-            Ledger(self.out / row["folder"] / _STAMP, ()).facts["shown"] if row.get("folder") else "" for row in every
-        ]
-        report = format_report([{**row, "query": from_text(row["query"])} for row in every], parts)
+        domains, packed = self._shown([row["folder"] for row in every if row.get("folder")])
+        own = [domains.get(row.get("folder", ""), []) for row in every]
+        lines = (as_cells(one) | {"query": row["query"]} for row, some in zip(every, own, strict=True) for one in some)
+        files = {REPORT: page.format_report(every, own, packed), DOMAINS: format_table(DOMAIN_COLUMNS, lines)}
         library = self._library or {key: self.ledger.facts.get(key) for key in ("library", "fingerprint")}
-        self.ledger.replace({REPORT: report, SUMMARY: format_table(SUMMARY_COLUMNS, every)}, library)
+        self.ledger.replace(files | {SUMMARY: format_table(SUMMARY_COLUMNS, every)}, library)
+
+    def _shown(self, folders: Sequence[str]) -> tuple[dict[str, list[Row]], dict[str, str]]:
+        """By folder: the domains' rows, and the details that the report holds itself, which are all or none."""
+        domains, packed = {}, {}
+        stores = (self.out / name / file for name in folders for file in (_STAMP, page.DETAILS))
+        sizes = (path.stat().st_size for path in stores if path.is_file())
+        is_one_file = len(folders) == 1 or sum(sizes) <= page.LARGEST_EMBEDDED
+        for name in folders:
+            ledger = Ledger(self.out / name / _STAMP, _FILES)
+            if "shown" in ledger.facts:
+                details = _details(ledger)
+                domains[name], script = details["domains"], page.format_details(pack(details))
+                if not is_one_file:
+                    ledger.add(page.DETAILS, script)
+            else:
+                domains[name], path = ledger.facts["domains"], ledger.folder / page.DETAILS
+                script = read_bytes(path).decode(errors="replace") if is_one_file and path.is_file() else ""
+            if is_one_file:
+                with suppress(ValueError):  # The page then says that this query's details are missing.
+                    packed[name] = page.parse_details(script)
+        return domains, packed
 
 
 def library_of(out: Path) -> str | None:
@@ -191,9 +233,9 @@ def read_results(out: Path, library: Structures) -> Iterator[tuple[str, Query, l
         return library.chain(library.places[name]) if name in library.places else None
 
     for name in (row["folder"] for row in _summary_rows(out) if row["folder"]):
-        if name != Path(name).name or not (facts := Ledger(out / name / _STAMP, ()).facts):
+        if name != Path(name).name or not (facts := (ledger := Ledger(out / name / _STAMP, ())).facts):
             raise DiscoverError(f"{out / SUMMARY}: {name!r} is no folder of this run")
-        hits = chosen_hits(out / name, facts["shown"], chain_of)
+        hits = chosen_hits(out / name, _details(ledger)["hits"], chain_of)
         for chain in (hit.template for hit in hits):
             if facts.get("templates", {}).get(chain.name) not in (None, _coordinates(chain)):
                 raise DiscoverError(

@@ -74,3 +74,10 @@ class Ledger:
             (self.folder / name).unlink(missing_ok=True)
         self.facts = {"format": FORMAT, **facts, "files": digests}
         write_text(self.path, json.dumps(self.facts))
+
+    def add(self, name: str, text: str) -> None:
+        """Write one more file of ours, and leave the others as they are. A file that is there already stays."""
+        if not (self.folder / name).exists():
+            self.facts["files"][name] = digest(text.encode())
+            write_text(self.path, json.dumps(self.facts))
+            write_text(self.folder / name, text)

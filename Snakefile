@@ -15,6 +15,7 @@ report: "rules/captions/workflow.rst"
 
 
 include: "rules/common.smk"
+include: "rules/library.smk"
 include: "rules/inputs.smk"
 include: "rules/threading.smk"
 include: "rules/baselines.smk"

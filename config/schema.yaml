@@ -95,6 +95,8 @@ $defs:
                 (Eq 4)., title: Neighbourhood, type: boolean}
             shortlist: {default: 200, description: How many templates reach stage 2., maximum: 100000, minimum: 1, title: Shortlist,
               type: integer}
+            group_copies: {default: true, description: 'Whether identical and nearly identical templates are searched as one,
+                which lists the others.', title: Group Copies, type: boolean}
             prefilter: {default: 0.04, description: The share of a large library that passes the prefilter. `off` scores every
                 template., maximum: 1, minimum: 0, title: Prefilter, type: number}
             pair_score: {const: log-odds, default: log-odds, title: Pair Score, type: string}
@@ -125,6 +127,8 @@ $defs:
                 (Eq 4)., title: Neighbourhood, type: boolean}
             shortlist: {default: 50, description: How many templates reach stage 2., maximum: 100000, minimum: 1, title: Shortlist,
               type: integer}
+            group_copies: {default: true, description: 'Whether identical and nearly identical templates are searched as one,
+                which lists the others.', title: Group Copies, type: boolean}
             profile: {default: 1.0, maximum: 10, minimum: 0, title: Profile, type: number}
             secondary: {default: 0.66, maximum: 10, minimum: 0, title: Secondary, type: number}
             structure_profile: {default: 0.39, maximum: 10, minimum: 0, title: Structure Profile, type: number}
@@ -161,6 +165,8 @@ $defs:
                 (Eq 4)., title: Neighbourhood, type: boolean}
             shortlist: {default: 50, description: How many templates reach stage 2., maximum: 100000, minimum: 1, title: Shortlist,
               type: integer}
+            group_copies: {default: true, description: 'Whether identical and nearly identical templates are searched as one,
+                which lists the others.', title: Group Copies, type: boolean}
             prefilter: {default: 0.04, description: The share of a large library that passes the prefilter. `off` scores every
                 template., maximum: 1, minimum: 0, title: Prefilter, type: number}
             pair_score: {const: treecrf, default: treecrf, title: Pair Score, type: string}
@@ -301,6 +307,8 @@ properties:
     - {type: 'null'}
     default: null
     description: A library that is built already. It goes before templates.
+  library_shards: {default: 1, description: 'Build the library of `templates` in so many jobs, and merge them.', minimum: 1,
+    type: integer}
   library_parts: {default: 1, description: 'Split stage 1 into so many jobs, by template.', minimum: 1, type: integer}
   profiles:
     anyOf:

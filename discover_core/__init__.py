@@ -2,7 +2,14 @@
 
 from discover_core.api.aligning import align
 from discover_core.api.exporting import export
-from discover_core.api.libraries import add_to_library, build_library, download_library
+from discover_core.api.libraries import (
+    add_to_library,
+    annotate_library,
+    build_library,
+    download_library,
+    merge_libraries,
+    update_library,
+)
 from discover_core.api.pairwise import model
 from discover_core.api.results import Result
 from discover_core.api.scoring import score
@@ -26,13 +33,16 @@ __all__ = [
     "Result",
     "add_to_library",
     "align",
+    "annotate_library",
     "build_library",
     "download_library",
     "export",
     "format_mmcif",
     "format_pdb",
+    "merge_libraries",
     "model",
     "score",
     "thread",
     "thread_to_folder",
+    "update_library",
 ]

@@ -14,7 +14,7 @@ from discover_core.arrays import Ints
 from discover_core.errors import DiscoverError
 from discover_core.features.template import TemplateFeatures
 from discover_core.library.index import Library
-from discover_core.library.starter import starter_folder
+from discover_core.library.named import library_folder
 from discover_core.options import Options
 from discover_core.records import Alignment, Chain, Domain, Hit, Model, Outline, Query, Result
 from discover_core.records.stages import BuildTemplate, Candidates, Prediction, Selection, Shortlist
@@ -95,8 +95,7 @@ class Run:
     @cached_property
     def library(self) -> Library:
         """The library of the options, or the starter library."""
-        threads = self.options.threads
-        return Library(Path(self.options.library or starter_folder(self.bundle, threads)), self.bundle, threads)
+        return Library(library_folder(self.options), self.bundle, self.options.threads)
 
     @cached_property
     def excluder(self) -> Excluder:

@@ -51,33 +51,6 @@ rule targets:
         " 2> {log:q}"
 
 
-rule library:
-    """Store the templates, and index them with the template network."""
-    output:
-        library=directory(f"{RESULTS}/library"),
-    log:
-        f"{RESULTS}/logs/library.log",
-    benchmark:
-        f"{RESULTS}/logs/library.usage.tsv"
-    conda:
-        "../envs/discover.yaml"
-    threads: 4
-    resources:
-        mem_mb=growing(3000),
-        runtime=growing(120),
-    params:
-        command=["library", "build", *CONFIG.templates] if CONFIG.templates else ["stage", "starter"],
-        profiles=["--profiles", CONFIG.profiles] if CONFIG.templates and CONFIG.profiles and CONFIG.index_profiles else [],
-        networks=["--weights", CONFIG.weights] if CONFIG.weights else [],
-        state=state_of([*CONFIG.templates, CONFIG.index_profiles and CONFIG.profiles]),
-        weights=weights_of("template"),
-        code=code_fingerprint("library.build", "library.starter"),
-        discover=DISCOVER,
-    shell:
-        "{params.discover:q} {params.command:q} {params.profiles:q} {params.networks:q} --threads {threads}"
-        " --out {output:q} 2> {log:q}"
-
-
 rule exclude:
     """Settle which templates each target may use, for every variant alike: by list, date, identity, BLAST and label."""
     input:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,6 +48,30 @@ def test_adding_equals_building_at_once_and_needs_no_sources(structures, library
     assert report.added == 20
     assert "has this id already" in report.skipped[0]
     assert same_features(Library(tmp_path / "lib", Bundle()), Library(library, Bundle()))
+
+
+def test_a_file_of_paths_is_a_source(discover, structures):
+    first, second = sorted(structures.iterdir())[:2]
+    Path("lists").mkdir()
+    shutil.copy(second, "lists/near it.pdb")
+    Path("lists/paths.txt").write_bytes(f'\ufeff# mine\r\n"{first}"\r\n\r\nnear it.pdb \r\ngone.pdb\r\n'.encode())
+    assert "Skipped gone.pdb: no such file" in discover("library", "build", "lists/paths.txt", "-o", "lib")[2]
+    assert Structures(Path("lib")).names == [first.stem, "near it"]
+
+
+def test_annotating_changes_only_what_it_is_told(discover, library, structures, chains):
+    shutil.copytree(library, "lib")
+    Path("labels.csv").write_text(f"id;label\n{chains[0].name.upper()};c.47.1.2\n")
+    Path("names.tsv").write_text("label\tname\nc.47\tThioredoxin fold\nc.47.1\tThioredoxin-like\n")
+    assert "the names fit no label" in discover("library", "annotate", "lib", "--names", "names.tsv")[2]
+    searching = Library(Path("lib"), Bundle())
+    for table in (("--labels", "labels.csv"), ("--names", "names.tsv")):
+        assert "1 templates annotated" in discover("library", "annotate", "lib", *table)[2]
+    discover("library", "add", "lib", shutil.copy(structures / f"{chains[1].name}.pdb", "new.pdb"))
+    after = Library(Path("lib"), Bundle())
+    assert [after.chain(at).label_name for at in (0, 1, 30)] == ["Thioredoxin-like", "", ""]
+    assert (after.chain(0).fold_name, searching.chain(0).label) == ("Thioredoxin fold", "")
+    assert len(list(Path("lib").glob("details*"))) == 1
 
 
 def test_processes_build_the_same_library(structures, library, tmp_path, monkeypatch):

@@ -103,6 +103,8 @@ class Config(Settings):
     """Structure files, and folders and archives of them. By default the starter library."""
     library: str | None = None
     """A library that is built already. It goes before templates."""
+    library_shards: Count = 1
+    """Build the library of `templates` in so many jobs, and merge them."""
     library_parts: Count = 1
     """Split stage 1 into so many jobs, by template."""
     profiles: str | None = None

@@ -51,7 +51,12 @@ def _day(text: str) -> date:
 def searching(parser: Parser) -> None:
     """What to search, and what to leave out."""
     group = parser.add_argument_group("library and exclusion")
-    group.add_argument("--library", type=Path, metavar="LIB", help="default: the starter library")
+    group.add_argument(
+        "--library",
+        type=Path,
+        metavar="LIB",
+        help="a library's folder; or cath40, scope40, pdb or afdb-swissprot, downloaded once (default: the starter)",
+    )
     group.add_argument("--top", type=int, metavar="N", help=f"hits to report (default: {Options.top})")
     group.add_argument("--min-probability", type=float, metavar="P", help="report only hits at least this probable")
     group.add_argument("--max-evalue", type=float, metavar="E", help="report only hits with at most this E-value")

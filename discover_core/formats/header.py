@@ -18,7 +18,9 @@ _PREDICTION_TITLE = re.compile(r"(ALPHAFOLD|ESMFOLD).* PREDICTION FOR (?:(.+) \(
 """The titles of AlphaFold DB and the ESM Atlas."""
 _PREDICTION_LINE = re.compile(rb"^(PARENT N/A|MODEL     1 {69})", re.MULTILINE)
 """How ESMFold's files start, and AlphaFold 2's and ColabFold's."""
-_PREDICTION_NAME = re.compile(r"^AF-\w+-F\d|^ranked_\d+$|relaxed_(rank|model)_\d|_alphafold2_|esmfold", re.IGNORECASE)
+_PREDICTION_NAME = re.compile(
+    r"^AF-\w+-F\d|^ranked_\d+$|relaxed_(rank|model)_\d|_alphafold2_|esmfold|^MGYP\d", re.IGNORECASE
+)
 _MONTHS = b"JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
 _GREEK = {2: "di", 3: "tri", 4: "tetra", 5: "penta", 6: "hexa", 7: "hepta", 8: "octa", 10: "deca", 12: "dodeca"}
 BOUND = 4.0

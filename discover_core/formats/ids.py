@@ -38,6 +38,11 @@ class Closeness(IntEnum):
     """One is an entity, and the other a chain of the same entry."""
 
 
+def without_ending(text: str) -> str:
+    """An id that may have been written as a structure file's name."""
+    return _ENDING.sub("", text.strip())
+
+
 def pdb_id(text: str) -> Id | None:
     """The entry and the chain or entity of a PDB id in any usual spelling, or None for anything else.
 
@@ -46,7 +51,7 @@ def pdb_id(text: str) -> Id | None:
     >>> pdb_id("PDB_00011ABC").entry, pdb_id("pdb1a8o.ent.gz").entry, pdb_id("ubiquitin")
     ('pdb_00011abc', '1a8o', None)
     """
-    found = _PDB_ID.fullmatch(_ENDING.sub("", text.strip()))
+    found = _PDB_ID.fullmatch(without_ending(text))
     return Id(found["entry"].lower(), found["chain"] or "") if found else None
 
 
@@ -65,7 +70,7 @@ def place_in_pdb(name: str) -> Id | None:
     >>> place_in_pdb("1oaiA00"), place_in_pdb("d1dlwa_").chain
     (Id(entry='1oai', chain='A', domain='00'), 'A')
     """
-    stem = _ENDING.sub("", name.strip())
+    stem = without_ending(name)
     if found := _CATH_DOMAIN.fullmatch(stem):
         return Id(found[1].lower(), found[2], found[3])
     if found := _SCOP_DOMAIN.fullmatch(stem):
@@ -77,7 +82,7 @@ def _readings(text: str, parts: bool) -> list[Id]:
     """Everything that the text may name."""
     if in_pdb := place_in_pdb(text):
         return [in_pdb]
-    stem = _ENDING.sub("", text.strip())
+    stem = without_ending(text)
     readings = [Id(stem.casefold())]
     if found := _ALPHAFOLD.fullmatch(stem):
         return [Id(found[1].casefold(), domain=found[2].upper())]

@@ -19,11 +19,13 @@ _COLUMNS = {
     "label": "label",
     "name": "superfamily_name",
     "fold_name": "fold_name",
+    "protein names": "molecule",
     "molecule": "molecule",
 }
 _SCOPE_DESCRIPTION = re.compile(r"\d+\tpx\t(?P<label>\S+)\t(?P<id>\S+)\t")
 _SCOPE_CLASS = re.compile(r"(?P<id>\S{7})\t\w{4}\t\S+\t(?P<label>\S+)\t\d+\tcl=")
 _CATH_DOMAIN = re.compile(r"(?P<id>\d\w{4}\d\d) +(?P<label>\d+ +\d+ +\d+ +\d+) +\d")
+_SCOPE_PROTEIN = re.compile(r"\d+\tdm\t\S+\t-\t(.*)")
 _SCOPE_NAME = re.compile(r"\d+\t(cf|sf)\t(?P<label>\S+)\t-\t(?P<name>.*)")
 _CATH_NAME = re.compile(r"(?P<label>\d[.\d]*) +\w+ +:(?P<name>.*)")
 
@@ -46,24 +48,30 @@ def shared_levels(labels: Mapping[str, Label], name: str, others: Iterable[str])
     return np.array([SELF if one == name else own.shared(labels[one]) if one in labels else -1 for one in others], int)
 
 
-def _classified(lines: list[str]) -> dict[str, str]:
-    """The label of each domain in SCOPe's dir.des or dir.cla, or in CATH's domain list. Nothing for other files."""
-    found = (_SCOPE_DESCRIPTION.match(line) or _SCOPE_CLASS.match(line) or _CATH_DOMAIN.match(line) for line in lines)
-    return {one["id"]: ".".join(one["label"].split()) for one in found if one}
+def _classified(lines: list[str]) -> dict[str, dict[str, str]]:
+    """The domains of SCOPe's dir.des or dir.cla, or of CATH's domain list. Nothing for other files."""
+    domains, protein = {}, dict[str, str]()
+    for line in lines:
+        if found := _SCOPE_DESCRIPTION.match(line) or _SCOPE_CLASS.match(line) or _CATH_DOMAIN.match(line):
+            domains[found["id"]] = {"label": ".".join(found["label"].split()), **protein}
+        elif found := _SCOPE_PROTEIN.match(line):  # Its domains follow it.
+            protein = {} if found[1].startswith("automated matches") else {"molecule": found[1].strip()}
+    return domains
 
 
 def read_label_rows(path: Path) -> dict[str, dict[str, str]]:
     """By id, the fields of a Chain that a table gives.
 
     It has the columns `id` and any of `label` (or `sccs`), `name` (the label's), `fold_name` and `molecule`, or it is
-    one of SCOPe's or CATH's own lists of domains.
+    one of SCOPe's or CATH's own lists of domains, or a table from UniProt with its `Entry` and `Protein names`.
     """
-    if labels := _classified(read_lines(path)):
-        return {name: {"label": label} for name, label in labels.items()}
-    rows = read_table(path, ["id"])
+    if domains := _classified(lines := read_lines(path)):
+        return domains
+    key = "entry" if lines and lines[0].startswith("Entry\t") else "id"
+    rows = read_table(path, [key])
     if rows and not _COLUMNS.keys() & rows[0].keys():
         raise DiscoverError(f"{path}: no column `label`, `sccs`, `name`, `fold_name` or `molecule`")
-    return {row["id"]: {field: row[key] for key, field in _COLUMNS.items() if row.get(key)} for row in rows}
+    return {row[key]: {field: row[column] for column, field in _COLUMNS.items() if row.get(column)} for row in rows}
 
 
 def read_names(path: Path) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Protein chains from PDB and mmCIF files."""
+"""Protein chains from PDB, mmCIF and Foldcomp files."""
 
 import re
 from collections import Counter
@@ -12,14 +12,14 @@ import gemmi
 import numpy as np
 
 from discover_core.errors import DiscoverError
-from discover_core.formats import header
+from discover_core.formats import fcz, header
 from discover_core.formats.atoms import FORCE_FIELD_NAMES, letter_of, parents_of, protein_chains
 from discover_core.formats.files import plain_stem, plain_suffix, read_bytes
 from discover_core.formats.ids import place_in_pdb
 from discover_core.records import Chain
 
 MMCIF_SUFFIXES = (".cif", ".mmcif")
-STRUCTURE_SUFFIXES = (".pdb", ".ent", ".pdb1", *MMCIF_SUFFIXES)
+STRUCTURE_SUFFIXES = (".pdb", ".ent", ".pdb1", fcz.SUFFIX, *MMCIF_SUFFIXES)
 
 _FIRST_ATOM = re.compile(rb"^(ATOM|HETATM)", re.MULTILINE)
 _END_OF_MODEL = re.compile(rb"\n(ENDMDL|END\s|MODEL\s)")
@@ -82,13 +82,24 @@ def _parse_mmcif(data: bytes) -> tuple[gemmi.Structure, header.Header, int]:
     return structure, header.of_mmcif(block), later
 
 
+def _parse_fcz(data: bytes, stem: str) -> tuple[gemmi.Structure, header.Header, int]:
+    title, text = fcz.decompress(data)
+    parsed = _parse_pdb(text)
+    parsed[0].info["_struct.title"] = "" if title.startswith(stem) else title
+    return parsed
+
+
 def _parse(data: bytes, path: Path) -> tuple[gemmi.Structure, header.Header, int]:
     """The first model, what the header says, and the number of residues in later models."""
-    if not data.isascii() or b"\r" in data:  # One byte for each character keeps PDB's columns in place.
+    suffix = plain_suffix(path)
+    if suffix != fcz.SUFFIX and (not data.isascii() or b"\r" in data):
+        # One byte for each character keeps PDB's columns in place.
         lines = data.decode("utf-8-sig", "replace").replace("\xa0", " ").splitlines()
         data = "\n".join(lines).encode("ascii", "replace")
     try:
-        return _parse_mmcif(data) if plain_suffix(path) in MMCIF_SUFFIXES else _parse_pdb(data)
+        if suffix == fcz.SUFFIX:
+            return _parse_fcz(data, structure_stem(path))
+        return _parse_mmcif(data) if suffix in MMCIF_SUFFIXES else _parse_pdb(data)
     except (RuntimeError, ValueError, IndexError) as error:
         raise DiscoverError(f"{path}: not a readable structure: {' '.join(str(error).split())[:200]}") from error
 

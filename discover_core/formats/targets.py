@@ -14,8 +14,6 @@ from discover_core.records import Query
 IN_LIBRARY = "library:"
 """A native that starts with this is the library's template of that id."""
 IN_PDB = "pdb:"
-PDB_ID = re.compile(r"(\d[A-Za-z0-9]{3})(?:[_:.]?([A-Za-z0-9]{1,4}))?")
-"""An entry, and perhaps a chain."""
 COLUMNS = ("target", "native", "sequence", "subset", "inputs", "template", "query_row", "template_row")
 """Others are refused as misspelt, unless they start with note, comment or #."""
 _NUMBER = re.compile(r"\d([.,]\d+)?E\+\d+")

@@ -24,7 +24,7 @@ def _fitting(index: IdIndex, template: Mapping[str, Any]) -> list[int]:
     """The ids that fit a template best. One that is named after its file alone goes by its chain id too."""
     name, chain_id, entity = template["name"], template["chain_id"], template["entity"]
     found, in_pdb = list(index.related(name)), place_in_pdb(name)
-    says_chain = in_pdb.chain or in_pdb.domain if in_pdb else name.endswith(f"_{chain_id}")
+    says_chain = in_pdb.chain or in_pdb.domain if in_pdb else name.endswith(f"_{chain_id}") or name.startswith("AF-")
     if chain_id and not says_chain and all(closeness > Closeness.RESPELLED for _, closeness in found):
         found = list(index.related(f"{name}_{chain_id}"))
     found = [
@@ -55,7 +55,8 @@ class Labels:
     @classmethod
     def read(cls, labels: Path | None, names: Path | None) -> "Labels":
         """From the user's tables."""
-        return cls(read_label_rows(labels) if labels else {}, read_names(names) if names else {}, labels)
+        rows = read_label_rows(labels) if labels else {}
+        return cls(rows, read_names(names) if names else {}, labels)
 
     def changes(self, template: Mapping[str, Any]) -> dict[str, str]:
         """The fields to set in a template's details. Ids that disagree, as those of a chain's domains may, set none."""

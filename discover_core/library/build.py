@@ -1,27 +1,31 @@
-"""Making and extending libraries."""
+"""Making, extending, annotating and merging libraries."""
 
 import logging
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import is_taken, plain_stem, staged
 from discover_core.formats.ids import place_in_pdb
 from discover_core.formats.structure import chains_named
-from discover_core.library import download
 from discover_core.library.annotations import Annotations, Labels
+from discover_core.library.cache import locked
 from discover_core.library.columns import Columns
-from discover_core.library.index import Library, locked
+from discover_core.library.index import Library
+from discover_core.library.merge import without_repeats, write_merged
 from discover_core.library.packing import FORMAT
-from discover_core.library.sources import distinguishing_folders, find_structures, read_structures
+from discover_core.library.sources import ALL, Shard, distinguishing_folders, find_structures, read_structures
 from discover_core.library.store import Structures, blocks_of, refusal
 from discover_core.networks.bundle import Bundle
 from discover_core.records import Chain
 
 log = logging.getLogger(__name__)
 
+NOTHING_USABLE = "the sources hold no usable protein chain"
 Wanted = dict[str, set[str]]
 """By entry, the ids of the chains to take. An empty id means all."""
 Found = tuple[Path, Chain]
@@ -33,6 +37,9 @@ class BuildReport:
     """What became of the sources."""
 
     added: int = 0
+    """Templates."""
+    retired: int = 0
+    """Templates that an update took out."""
     skipped: list[str] = field(default_factory=list)
     """Each names a file and the cause."""
     with_profile: int = 0
@@ -45,10 +52,12 @@ class BuildReport:
         self.skipped.append(reason)
 
 
-def _chains(files: list[Path], threads: int, report: BuildReport, wanted: Wanted | None = None) -> Iterator[Found]:
+def chains_of(
+    files: list[Path], threads: int, report: BuildReport, shard: Shard = ALL, wanted: Wanted | None = None
+) -> Iterator[Found]:
     """The files' chains, or only the wanted ones."""
     folders = distinguishing_folders(files)
-    for file, chains in read_structures(files, threads):
+    for file, chains in read_structures(files, threads, shard):
         if isinstance(chains, str):
             report.skip(chains)
             continue
@@ -61,8 +70,8 @@ def _chains(files: list[Path], threads: int, report: BuildReport, wanted: Wanted
             yield file, replace(chain, name=f"{folders[file]}_{chain.name}") if file in folders else chain
 
 
-def _templates(
-    found: Iterable[Found], annotate: Annotations, report: BuildReport, library: Structures | None = None
+def templates_of(
+    found: Iterable[Found], annotations: Annotations, report: BuildReport, library: Structures | None = None
 ) -> Iterator[Chain]:
     """The chains that can join a library, annotated. Another protein under a taken id has its folder put in front."""
     added: dict[str, int] = {}
@@ -75,9 +84,9 @@ def _templates(
         return added.get(name)
 
     for file, read in found:
-        chain = annotate(read)
+        chain = annotations(read)
         if holder(chain.name) not in (None, hash(chain.sequence)) and not place_in_pdb(chain.name):
-            chain = annotate(replace(read, name=f"{file.absolute().parent.name}_{read.name}"))
+            chain = annotations(replace(read, name=f"{file.absolute().parent.name}_{read.name}"))
         if reason := refusal(chain) if holder(chain.name) is None else "the library has this id already":
             report.skip(f"{file}: {chain.name}: {reason}")
             continue
@@ -93,67 +102,86 @@ def _templates(
             "%d predictions are kept whole, as their B-factors are no pLDDT, such as %s", len(unmasked), unmasked[0]
         )
     if report.added:
-        annotate.labels.check()
+        annotations.labels.check()
 
 
-def _must_be_new(folder: Path) -> None:
+def must_be_new(folder: Path) -> None:
+    """Refuse a place that holds anything."""
     if is_taken(folder):
         raise DiscoverError(f"{folder} exists already. Extend it with 'discover library add', or choose another name.")
 
 
 def write_library(
-    chains: Iterable[Chain], folder: Path, bundle: Bundle, threads: int, skipped: Sequence[str] = ()
+    chains: Iterable[Chain], folder: Path, bundle: Bundle, threads: int, skipped: Sequence[str] = (), shard: Shard = ALL
 ) -> None:
-    """Store and index chains. The folder appears only when it is whole."""
-    _must_be_new(folder)
+    """Store and index chains. The folder appears only when it is whole. A shard may be empty."""
+    must_be_new(folder)
     with staged(folder) as draft:
         columns = Columns(draft)
         columns.append(blocks_of(chains, skipped), format=FORMAT)
-        if not len(columns):
-            raise DiscoverError("the sources hold no usable protein chain")
+        if not len(columns) and shard == ALL:
+            raise DiscoverError(NOTHING_USABLE)
         Library(draft, bundle, threads)
 
 
-def build(sources: Sequence[Path], folder: Path, annotate: Annotations, bundle: Bundle, threads: int) -> BuildReport:
-    """Make a library from structure files."""
+def build(
+    sources: Sequence[Path], folder: Path, annotations: Annotations, bundle: Bundle, threads: int, shard: Shard = ALL
+) -> BuildReport:
+    """Make a library from structure files, or from one shard of them."""
     report = BuildReport()
-    chains = _templates(_chains(find_structures(sources), threads, report), annotate, report)
-    write_library(chains, folder, bundle, threads, report.skipped)
+    files = find_structures(sources, report.skip if shard[0] == 0 else lambda _: None)
+    chains = templates_of(chains_of(files, threads, report, shard), annotations, report)
+    write_library(chains, folder, bundle, threads, report.skipped, shard)
     return report
 
 
-def from_download(name: str, folder: Path, bundle: Bundle, threads: int) -> BuildReport:
-    """Make a library from one of `download.COLLECTIONS`, or from a file of PDB ids.
-
-    The files wait beside the library until it is whole, so that a second run goes on where the first stopped.
-    """
-    _must_be_new(folder)
-    if name.lower() not in download.COLLECTIONS and not Path(name).is_file():
-        raise DiscoverError(f"{name} is neither a file of PDB ids nor one of {', '.join(download.COLLECTIONS)}")
-    wanted = None if name.lower() in download.COLLECTIONS else download.read_ids(Path(name))
-    report, labels, waiting = BuildReport(), dict[str, str](), folder.absolute().with_name(f".{folder.name}.download")
-    with locked(waiting):
-        if wanted:
-            files = download.fetch_entries(list(wanted), waiting, report.skip)
-        else:
-            archive, labels = download.fetch_collection(name.lower(), waiting)
-            files = [archive]
-        chains = _templates(
-            _chains(files, threads, report, wanted),
-            Annotations(Labels({name: {"label": label} for name, label in labels.items()}, {})),
-            report,
-        )
-        write_library(chains, folder, bundle, threads, report.skipped)
-    shutil.rmtree(waiting)
-    return report
-
-
-def add(folder: Path, sources: Sequence[Path], annotate: Annotations, bundle: Bundle, threads: int) -> BuildReport:
+def add(folder: Path, sources: Sequence[Path], annotations: Annotations, bundle: Bundle, threads: int) -> BuildReport:
     """Extend a library. Searches that are running keep the templates that they started with."""
-    report, files = BuildReport(), find_structures(sources)
+    report = BuildReport()
+    files = find_structures(sources, report.skip)
     Structures(folder)  # Refuses what is no library, before a lock is left in it.
     with locked(folder):
         structures = Structures(folder)
-        structures.extend(_templates(_chains(files, threads, report), annotate, report, structures), report.skipped)
+        structures.extend(
+            templates_of(chains_of(files, threads, report), annotations, report, structures), report.skipped
+        )
     Library(folder, bundle, threads)
+    return report
+
+
+def annotate(folder: Path, labels: Labels) -> int:
+    """Give a library's templates labels and names. Returns how many the tables said something of."""
+    told = 0
+
+    def details(structures: Structures) -> Iterator[dict[str, Any]]:
+        nonlocal told
+        for fields in map(structures.details, range(len(structures))):
+            changes = labels.changes(fields)
+            told += bool(changes)
+            yield fields | changes
+        labels.check()
+        if not told:
+            raise DiscoverError(f"the names fit no label of {folder}. Give the templates their labels with --labels.")
+
+    Structures(folder)
+    with locked(folder):
+        structures = Structures(folder)
+        structures.rewrite_details(details(structures))
+    return told
+
+
+def merge(sources: Sequence[Path], folder: Path, labels: Labels | None, bundle: Bundle, threads: int) -> BuildReport:
+    """Make one library of several, such as the shards of a large one, in their order."""
+    must_be_new(folder)
+    libraries = [Library(source, bundle, threads) for source in sources]
+    parts, repeats = without_repeats([(library, np.ones(len(library), bool)) for library in libraries])
+    report = BuildReport(skipped=[line for library in libraries for line in library.skipped])
+    for line in repeats:
+        report.skip(line)
+    with staged(folder) as draft:
+        report.added = len(write_merged(parts, draft, bundle, report.skipped))
+        if not report.added:
+            raise DiscoverError(NOTHING_USABLE)
+        if labels:
+            annotate(draft, labels)
     return report

@@ -2,15 +2,16 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
-
-from platformdirs import user_cache_path
+from typing import Any
 
 from discover_core.features.template import TemplateFeatures
+from discover_core.library.cache import cache_folder as cache_folder
+from discover_core.library.cache import locked as locked
 from discover_core.library.columns import Block, Columns
+from discover_core.library.copies import WORTH_STORING, Copies
 from discover_core.library.store import Structures
 from discover_core.networks.bundle import Bundle
 from discover_core.records import Chain
@@ -22,36 +23,20 @@ INDEX_VERSION = 1
 """Raise it with any change to the features that given weights make. Libraries then index themselves again."""
 INDEX_FILES = {"vectors.bin": ("i1", 64), "profiles.bin": ("i1", 40), "traits.bin": ("u1", 4)}
 """The fields of TemplateFeatures, with their type and their bytes for each residue."""
+_KEPT_EVERY = 10_000
+"""Templates. Indexing that is killed goes on from the last multiple of this."""
 _WORTH_A_PROCESS = 500
 """Templates. A process takes about two seconds to start."""
-
-
-def cache_folder() -> Path:
-    """$DISCOVER_CACHE, or the system's place for a user's caches."""
-    return Path(os.environ.get("DISCOVER_CACHE") or user_cache_path("discover"))
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Be the only writer of a folder."""
-    from filelock import FileLock, Timeout
-
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=1)
-    except Timeout:
-        log.info("Waiting for another run that is writing %s", folder)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def index_name(bundle: Bundle) -> str:
     """The folder of the index under these weights and INDEX_VERSION. Version 1 is not spelled out."""
     return f"index-{bundle.fingerprint('template')}" + (f"-v{INDEX_VERSION}" if INDEX_VERSION > 1 else "")
+
+
+def index_notes(bundle: Bundle) -> dict[str, Any]:
+    """What an index's manifest says of how it was made."""
+    return {"weights": bundle.fingerprint("template"), "version": INDEX_VERSION}
 
 
 def _encoded(bundle: Bundle, chains: list[Chain]) -> list[Block]:
@@ -71,9 +56,9 @@ def _extend_index(structures: Structures, folder: Path, bundle: Bundle, threads:
             log.info("Indexing %s templates", f"{len(missing):,}")
         processes = min(threads, len(missing) // _WORTH_A_PROCESS)
         rows = in_processes(partial(_encoded, bundle), map(structures.chain, missing), processes, 100)
-        index.append(
-            progress(rows, "Indexing", len(missing)), weights=bundle.fingerprint("template"), version=INDEX_VERSION
-        )
+        blocks = iter(progress(rows, "Indexing", len(missing)))
+        for _ in range(0, len(missing) + 1, _KEPT_EVERY):
+            index.append(islice(blocks, _KEPT_EVERY), **index_notes(bundle))
     return index
 
 
@@ -85,15 +70,26 @@ class Library(Structures):
 
     def __init__(self, folder: Path, bundle: Bundle, threads: int = 1) -> None:
         super().__init__(folder)
-        self.fingerprint = self.columns.manifest["fingerprint"]
         place = folder / index_name(bundle)
         index = Columns(place)
         if len(index) < len(self) and not os.access(place if place.exists() else folder, os.W_OK):
             place = cache_folder() / f"{place.name}-of-{self.fingerprint}"
             index = Columns(place)
+        self._place = place
         if len(index) < len(self):
             index = _extend_index(self, place, bundle, threads)
+            self.group_copies()
         self.features = TemplateFeatures(*(index.map(name, *form) for name, form in INDEX_FILES.items()))
+
+    @cached_property
+    def copies(self) -> Copies:
+        """Its groups of nearly identical templates."""
+        return Copies(self, self._place)
+
+    def group_copies(self) -> None:
+        """Find and store the groups now, if the library is so large that its first search would notice."""
+        if len(self) >= WORTH_STORING:
+            self.copies = Copies(self, self._place)
 
     def features_of(self, template: int) -> TemplateFeatures:
         """One template's features."""

@@ -1,4 +1,4 @@
-"""Where templates come from: structure files, folders of them at any depth, and tar archives."""
+"""Where templates come from: structure files, folders of them, tar archives, Foldcomp databases, lists of paths."""
 
 import filecmp
 import logging
@@ -8,12 +8,13 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 
 from discover_core.errors import DiscoverError
-from discover_core.formats.files import LARGEST_UNZIPPED, files_under, plain_suffix, read_bytes, unzipped
-from discover_core.formats.ids import place_in_pdb
+from discover_core.formats import fcz
+from discover_core.formats.files import LARGEST_UNZIPPED, files_under, plain_suffix, read_bytes, read_lines, unzipped
+from discover_core.formats.ids import place_in_pdb, without_ending
 from discover_core.formats.structure import STRUCTURE_SUFFIXES, is_structure_file, parse_file, structure_stem
 from discover_core.records import Chain
 from discover_core.work import in_processes, progress
@@ -24,6 +25,10 @@ _WORTH_A_PROCESS = 30_000_000
 """Bytes of structure files."""
 _HIGHEST_RATIO, _ALWAYS_READ = 100, 10**8
 """Past 100 MB, an archive may hold this many times its own size. Those of structures hold 3 to 8 times."""
+_LIST_SUFFIXES = (".txt", ".list", ".lst")
+Shard = tuple[int, int]
+"""Which share of the sources, counting from 0, and of how many."""
+ALL = (0, 1)
 _Content = tuple[Path, Callable[[], bytes]]
 """A structure file's path, and a function that gives its bytes."""
 
@@ -37,17 +42,39 @@ def _ignored(source: Path, files: int, what: str = f"that end in none of {' '.jo
         log.info("%s: ignored %d files %s", source, files, what)
 
 
-def find_structures(sources: Sequence[Path]) -> list[Path]:
-    """The files named, and the structure files and archives anywhere under the folders named."""
-    files = []
+def _listed(path: Path, skip: Callable[[str], None]) -> list[Path]:
+    """The paths in a file that has one on each line, relative to that file or else to the working folder."""
+    lines = [line for line in (line.strip().strip('"') for line in read_lines(path)) if line and line[0] != "#"]
+    places = [path.parent / line if os.path.exists(path.parent / line) else Path(line).expanduser() for line in lines]
+    there = list(map(os.path.exists, places))
+    if not any(there):
+        raise DiscoverError(
+            f"{path}: none of its lines is a file or folder. For PDB ids, use 'discover library download'."
+        )
+    for place in (place for place, exists in zip(places, there, strict=True) if not exists):
+        skip(f"{place}: no such file or folder")
+    return list(compress(places, there))
+
+
+def find_structures(sources: Sequence[Path], skip: Callable[[str], None]) -> list[Path]:
+    """The files named or listed, and the structure files, archives and databases anywhere under such folders."""
+    files, places = [], []
     for source in sources:
         if not source.exists():
             raise DiscoverError(f"{source}: no such file or folder")
-        found = files_under(source)
-        wanted = [path for path in found if is_structure_file(path) or _is_archive(path)]
-        _ignored(source, len(found) - len(wanted))
-        files += wanted if source.is_dir() else [source]
+        places += _listed(source, skip) if source.is_file() and plain_suffix(source) in _LIST_SUFFIXES else [source]
+    for place in places:
+        found = files_under(place)
+        wanted = [path for path in found if is_structure_file(path) or _is_archive(path) or fcz.is_database(path)]
+        _ignored(place, len(found) - len(wanted))
+        files += wanted if place.is_dir() else [place]
+    if any(plain_suffix(file) == fcz.SUFFIX or _is_database(file) for file in files):
+        fcz.package()
     return files
+
+
+def _is_database(path: Path) -> bool:
+    return not is_structure_file(path) and fcz.is_database(path)
 
 
 def _folders_of(path: Path) -> list[str]:
@@ -106,9 +133,14 @@ def _members(archive: Path) -> Iterator[_Content]:
     _ignored(archive, twins, "that repeat a structure in another format")
 
 
-def _contents(files: Sequence[Path]) -> Iterator[_Content]:
-    for file in progress(files, "Reading", len(files)):
-        yield from _members(file) if _is_archive(file) else [(file, partial(read_bytes, file))]
+def _contents(files: Sequence[Path], shard: Shard) -> Iterator[_Content]:
+    """A database is cut into shards. Any other file, an archive too, belongs to one."""
+    for at, file in enumerate(progress(files, "Reading", len(files))):
+        if _is_database(file):
+            for name, data in progress(fcz.read_database(file, *shard), file.name, None):
+                yield file / f"{without_ending(name).replace('/', '_')}{fcz.SUFFIX}", partial(bytes, data)
+        elif at * shard[1] // len(files) == shard[0]:
+            yield from _members(file) if _is_archive(file) else [(file, partial(read_bytes, file))]
 
 
 def _parsed(contents: list[_Content]) -> list[tuple[Path, list[Chain] | str]]:
@@ -121,7 +153,11 @@ def _parsed(contents: list[_Content]) -> list[tuple[Path, list[Chain] | str]]:
     return results
 
 
-def read_structures(files: Sequence[Path], threads: int) -> Iterator[tuple[Path, list[Chain] | str]]:
+def read_structures(
+    files: Sequence[Path], threads: int, shard: Shard = ALL
+) -> Iterator[tuple[Path, list[Chain] | str]]:
     """Each structure file in order, with its chains or with why it cannot be read."""
-    processes = min(threads, sum(file.stat().st_size for file in files if file.exists()) // _WORTH_A_PROCESS)
-    return in_processes(_parsed, _contents(files), processes, 16)
+    processes = min(
+        threads, sum(file.stat().st_size for file in files if file.exists()) // shard[1] // _WORTH_A_PROCESS
+    )
+    return in_processes(_parsed, _contents(files, shard), processes, 16)

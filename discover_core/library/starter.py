@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from discover_core.library.build import write_library
-from discover_core.library.index import cache_folder, locked
+from discover_core.library.cache import cache_folder, locked
 from discover_core.library.packing import STEPS_PER_ANGSTROM
 from discover_core.networks.bundle import Bundle, digest
 from discover_core.records import Chain

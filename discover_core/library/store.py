@@ -47,6 +47,8 @@ class Structures:
     """The chains of a library folder, memory-mapped. Templates are known by their place, counting from 0.
 
     Attributes:
+        skipped: A line for each file or chain that was left out, with the cause.
+        fingerprint: Changes whenever a template does.
         names: Each template's id.
         lengths: Each template's number of residues.
         starts: Each template's first row in the arrays that go by residue.
@@ -57,10 +59,11 @@ class Structures:
     def __init__(self, folder: Path) -> None:
         if not (folder / MANIFEST).is_file():
             raise DiscoverError(f"{folder} is not a library. Make one with: discover library build FOLDER -o LIBRARY")
-        self.columns = columns = Columns(folder)
+        self.folder, self.columns = folder, (columns := Columns(folder))
         self.format = columns.manifest.get("format")
         if self.format not in (1, FORMAT):
             raise DiscoverError(f"{folder} has library format {self.format}; upgrade DisCovER to read it")
+        self.fingerprint: str = columns.manifest["fingerprint"]
         self._details_file = columns.manifest.get("details", DETAILS)
         # All are mapped now, so that they outlast a change to the library.
         self._files: dict[str, Bytes] = {name: columns.map(name, "u1") for name in columns.manifest["bytes"]}
@@ -153,10 +156,10 @@ class Structures:
             self.columns.manifest.pop("skipped", None)
             self.columns.append([(0, self._lacking)], format1.OUTDATED, format=FORMAT)
 
-    def extend(self, chains: Iterable[Chain], skipped: Sequence[str]) -> None:
+    def extend(self, chains: Iterable[Chain], skipped: Sequence[str], **notes: Any) -> None:
         """Add templates on disk. The caller holds the folder's lock, and opens the library again to see them."""
         self._upgrade()
-        self.columns.append(blocks_of(chains, skipped, self._details_file))
+        self.columns.append(blocks_of(chains, skipped, self._details_file), **notes)
 
     def rewrite_details(self, details: Iterable[Mapping[str, Any]]) -> None:
         """Replace every template's details on disk, on the terms of `extend`."""

@@ -79,6 +79,9 @@ class Chain:
     def __len__(self) -> int:
         return len(self.sequence)
 
+    def __repr__(self) -> str:
+        return f"<Chain {self.name}: {len(self)} residues{f', {self.molecule}' if self.molecule else ''}>"
+
     @property
     def trace(self) -> Floats:
         """(L, 3): the CA atoms."""
@@ -88,13 +91,6 @@ class Chain:
     def positions(self) -> Ints:
         """(L,): sequence positions that count the residues missing at breaks."""
         return geometry.positions(self.trace, self.numbers)
-
-    @property
-    def nested(self) -> Ints | None:
-        """(L,): each residue's partner or -1 among the nested contacts that its couplings choose."""
-        from discover_core.methods.treecrf.nesting import best_nesting
-
-        return None if self.couplings is None else best_nesting(len(self), *self.couplings)
 
     @property
     def label_name(self) -> str:

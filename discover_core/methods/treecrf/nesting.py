@@ -6,8 +6,7 @@ import numpy as np
 
 from discover_core.alphabet import encode
 from discover_core.arrays import Floats, Ints
-from discover_core.contacts import CONTACT as CONTACT
-from discover_core.contacts import contacts_of as contacts_of
+from discover_core.contacts import contacts_of
 from discover_core.records import Chain
 
 

@@ -9,7 +9,8 @@ from shared import Bench
 from discover_core import Chain
 from discover_core.formats.files import staged, write_text
 from discover_core.library.columns import Columns
-from discover_core.library.store import FORMAT, pack
+from discover_core.library.index import index_name
+from discover_core.library.packing import FORMAT, pack
 
 
 def copies(bench: Bench, count: int) -> Path:
@@ -25,10 +26,16 @@ def copies(bench: Bench, count: int) -> Path:
         shaken = vectors.clip(-120, 120) + noise[n % 10_000 :][: len(vectors)] * (n >= len(library))
         return {"vectors.bin": shaken.tobytes(), "profiles.bin": profiles.tobytes(), "traits.bin": traits.tobytes()}
 
+    def stored(n: int) -> dict[str, bytes]:
+        """A fifth of the letters are drawn anew, since a search takes nearly identical templates as one."""
+        letters = np.frombuffer(packed[n % len(library)]["letters.bin"], np.uint8)
+        drawn = random.integers(0, 100, len(letters), np.uint8)
+        letters = np.where((drawn < 20) & (n >= len(library)), drawn, letters)
+        return packed[n % len(library)] | {"names.txt": b"copy%d\n" % n, "letters.bin": letters.tobytes()}
+
     with staged(folder) as draft:
-        rows = (packed[n % len(library)] | {"names.txt": b"copy%d\n" % n} for n in range(count))
-        Columns(draft).append(rows, format=FORMAT, skipped=[])
-        Columns(draft / f"index-{bench.options.bundle.fingerprint('template')}").append(map(indexed, range(count)))
+        Columns(draft).append(((1, stored(n)) for n in range(count)), format=FORMAT)
+        Columns(draft / index_name(bench.options.bundle)).append((1, indexed(n)) for n in range(count))
     return folder
 
 

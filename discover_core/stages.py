@@ -67,6 +67,9 @@ def scan(
     """Stage 1: score a `part` of the library for a batch of queries, which share the prefilter's reading of it."""
     from discover_core.search.shortlist import shortlists
 
+    if settings.group_copies:
+        both = zip(allowed, predictions, strict=True)
+        allowed = [library.copies.representatives(own, one.query.sequence) for own, one in both]
     queries = [(w.features, own) for one, own in zip(predictions, allowed, strict=True) for w in one.windows]
     found = iter(shortlists(queries, library, settings, max(settings.shortlist, KEPT), threads, part))
     return [Candidates(tuple(next(found) for _ in one.windows)) for one in predictions]
@@ -127,9 +130,10 @@ def _default_ranks(window: Window, templates: Ints, allowed: Ints, library: Libr
     return np.array([ranks.get(template, len(ranks) + 1) for template in templates.tolist()])
 
 
-def _hit(sequence: str, one: AlignedTemplate, library: Library) -> Hit:
+def _hit(sequence: str, one: AlignedTemplate, library: Library, copies: tuple[str, ...]) -> Hit:
     """With the score of Eq 1, and not yet judged."""
-    chain, pairs, z = library.chain(one.template), one.match.pairs, (one.z_without_geometry, one.z_with_geometry)
+    chain = replace(library.chain(one.template), copies=copies)
+    pairs, z = one.match.pairs, (one.z_without_geometry, one.z_with_geometry)
     reliability = np.full(len(pairs), np.nan) if one.match.reliability is None else one.match.reliability
     return Hit(chain, Alignment(sequence, chain.sequence, pairs), sum(z), np.nan, np.nan, np.nan, reliability, *z)
 
@@ -151,7 +155,7 @@ def judge(
 
         evidence = _with_evidence(window, own, library, threads)
         ranks = _default_ranks(window, templates, allowed, library, method.scan, threads)
-        judged = confidence(Classifier(bundle.arrays("judge")), evidence, ranks, len(allowed))
+        judged = confidence(Classifier(bundle.arrays("judge")), evidence, ranks, searched)
         scores = np.array([hit.score for hit in hits])
         if method.ranking == "learned":
             vectors = [library.features_of(template).vectors for template in templates.tolist()]
@@ -168,10 +172,13 @@ def judge(
             for at, hit in enumerate(hits)
         ]
 
-    searches = []
+    grouped = method.scan.group_copies and len(allowed) > 1
+    searches, searched = [], library.copies.count(allowed) if grouped else len(allowed)
     for window, own in zip(prediction.windows, aligned.windows, strict=False):
         sequence = window.features.sequence if len(aligned.windows) > 1 else prediction.query.sequence
-        hits, templates = [_hit(sequence, one, library) for one in own], np.array([one.template for one in own], int)
+        templates = np.array([one.template for one in own], int)
+        copies = library.copies.of(templates, allowed) if grouped else [()] * len(own)
+        hits = [_hit(sequence, one, library, others) for one, others in zip(own, copies, strict=True)]
         if method.probabilities and hits:
             hits = with_confidence(window, own, hits, templates)
         order = np.argsort([-hit.score for hit in hits], kind="stable")

@@ -48,6 +48,8 @@ class Excluder:
     def __init__(self, options: Options, library: Structures, query_names: Sequence[str]) -> None:
         self.options, self.library = options, library
         self.listed: dict[str, list[int]] = defaultdict(list)
+        self._all = np.arange(len(library))
+        """One array serves every query that may use all."""
         if options.exclude:
             self._resolve(Path(options.exclude), query_names)
 
@@ -116,4 +118,4 @@ class Excluder:
             drop("by identity", able[identity > options.max_identity])
         if counts:
             log.info("%s: excluded %s; %s templates remain", query.name, ", ".join(counts), f"{keep.sum():,}")
-        return np.flatnonzero(keep)
+        return self._all if keep.all() else np.flatnonzero(keep)

@@ -24,6 +24,8 @@ class Scan(Settings):
     """Whether a pair's score includes those of its neighbours on the diagonal (Eq 4)."""
     shortlist: int = Field(ge=1, le=100_000)
     """How many templates reach stage 2."""
+    group_copies: bool = True
+    """Whether identical and nearly identical templates are searched as one, which lists the others."""
 
     @abstractmethod
     def scorer(self, features: "QueryFeatures") -> "Scorer":

@@ -3,7 +3,7 @@
 Every choice is made within fixed sections of the library, so that it gives the same hits in one piece or in parts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -22,30 +22,28 @@ _SHORTLISTS = 8
 """The prefilter passes at least so many shortlists of templates, which hold over 98% of the true shortlist."""
 _SAMPLE = 500
 """Behind the prefilter, about so many evenly spaced templates give the Z scores their mean and spread."""
-_POOLED_LANES = 256
+_POOLED_LANES, _SLAB = 256, 16
 
 
-def _within(part: Part, templates: Ints, library: Library) -> Bools:
-    return templates // SECTION * part[1] // -(-len(library.lengths) // SECTION) == part[0]
+def _slabs(part: Part, library: Library) -> Iterator[slice]:
+    """The part's templates, a few sections at a time, so that memory does not grow with the library."""
+    sections = -(-len(library) // SECTION)
+    first, last = (min(-(-at * sections // part[1]) * SECTION, len(library)) for at in (part[0], part[0] + 1))
+    return (slice(at, min(at + _SLAB * SECTION, last)) for at in range(first, last, _SLAB * SECTION))
 
 
 def rough_scores(
-    queries: Sequence[QueryFeatures], library: Library, settings: Scan, threads: int = 1, part: Part = WHOLE
+    queries: Sequence[QueryFeatures], library: Library, settings: Scan, threads: int = 1, rows: slice = slice(None)
 ) -> Ints:
-    """(queries, library): the prefilter's scores, at a sixteenth of the cells, with the part read once for all."""
+    """(queries, templates): the prefilter's scores, at a sixteenth of the cells. Templates are read once for all."""
     scorers, features = [settings.pooled_scorer(query) for query in queries], library.features
-    templates = np.flatnonzero(_within(part, np.arange(len(library)), library))
 
     def chunks(starts: Ints, lengths: Ints) -> list[Chunks]:
         laid = gather_pooled(features.vectors, features.traits, starts, lengths)
         return [scorer.chunks(*laid) for scorer in scorers]
 
-    starts, lengths = library.starts[templates], library.lengths[templates] // POOLED
-    scores = np.zeros((len(scorers), len(library)), np.int32)
-    scores[:, templates] = best_scores(
-        starts, lengths, chunks, [s.recurrence() for s in scorers], threads, _POOLED_LANES
-    )
-    return scores
+    starts, lengths = library.starts[rows], library.lengths[rows] // POOLED
+    return best_scores(starts, lengths, chunks, [scorer.recurrence() for scorer in scorers], threads, _POOLED_LANES)
 
 
 def _survivors(templates: Ints, rough: Ints, share: float) -> Bools:
@@ -63,19 +61,21 @@ def shortlists(
     threads: int = 1,
     part: Part = WHOLE,
 ) -> list[Shortlist]:
-    """The `most` best templates in a part of the library, for each query with the templates that it may use."""
+    """The `most` best templates in a part of the library, for each query among the sorted ones that it may use."""
     large = [features for features, allowed in queries if settings.is_prefiltered(len(allowed))]
-    rough, found = iter(rough_scores(large, library, settings, threads, part) if large else ()), []
-    for features, allowed in queries:
-        inside = _within(part, allowed, library)
-        templates = allowed[inside]
-        typical = np.ones(len(templates), dtype=bool)
-        if settings.is_prefiltered(len(allowed)):
-            typical = np.flatnonzero(inside) % max(len(allowed) // _SAMPLE, 1) == 0
-            share = max(settings.passing, _SHORTLISTS * settings.shortlist / len(allowed))
-            keep = _survivors(templates, next(rough)[templates], share) | typical
-            templates, typical = templates[keep], typical[keep]
-        scores = settings.scorer(features).scan(library, templates, threads)
-        moments = np.array([(scores[typical] ** power).sum() for power in range(3)])
-        found.append(best_of([Shortlist(templates, scores, moments)], most))
+    scorers = [settings.scorer(features) for features, _ in queries]
+    found = [Shortlist(np.zeros(0, int), np.zeros(0), np.zeros(3))] * len(queries)
+    for rows in _slabs(part, library):
+        rough = iter(rough_scores(large, library, settings, threads, rows) if large else ())
+        for at, (_, allowed) in enumerate(queries):
+            first, last = allowed.searchsorted([rows.start, rows.stop])
+            templates, typical = allowed[first:last], np.ones(last - first, dtype=bool)
+            if settings.is_prefiltered(len(allowed)):
+                typical = np.arange(first, last) % max(len(allowed) // _SAMPLE, 1) == 0
+                share = max(settings.passing, _SHORTLISTS * settings.shortlist / len(allowed))
+                keep = _survivors(templates, next(rough)[templates - rows.start], share) | typical
+                templates, typical = templates[keep], typical[keep]
+            scores = scorers[at].scan(library, templates, threads)
+            moments = np.array([(scores[typical] ** power).sum() for power in range(3)])
+            found[at] = best_of([found[at], Shortlist(templates, scores, moments)], most)
     return found

@@ -15,6 +15,7 @@ from discover_core.errors import DiscoverError
 from discover_core.features.template import TemplateFeatures
 from discover_core.library.index import Library
 from discover_core.library.named import library_folder
+from discover_core.methods.protocol import Aligner
 from discover_core.options import Options
 from discover_core.records import Alignment, Chain, Domain, Hit, Model, Outline, Query, Result
 from discover_core.records.stages import BuildTemplate, Candidates, Prediction, Selection, Shortlist
@@ -148,11 +149,11 @@ class Run:
         """The prediction for `align` and `model`, which is not cut into windows."""
         return stages.predict(query, self.supplier.inputs(query), self.bundle, self.method.supplied, whole=True)
 
-    def align(self, prediction: Prediction, template: Chain, features: TemplateFeatures) -> Hit:
+    def align(self, prediction: Prediction, template: Chain, features: TemplateFeatures, aligner: Aligner) -> Hit:
         """Align to one structure and judge the alignment, as if it were a library's only template."""
         library, only = cast(Library, _OneTemplate(template, features)), np.zeros(1, int)
         candidates = Candidates((Shortlist(only, np.zeros(1), np.zeros(3)),))
-        aligned = stages.align(prediction, [candidates], library, self.method, self.bundle)
+        aligned = stages.align(prediction, [candidates], library, self.method, self.bundle, aligners=[aligner])
         return stages.judge(prediction, aligned, only, library, self.method, self.bundle).windows[0][0].hits[0]
 
     def model(self, prediction: Prediction, template: Chain, alignment: Alignment) -> Model:

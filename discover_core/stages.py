@@ -15,7 +15,7 @@ import numpy as np
 from discover_core.arrays import Ints
 from discover_core.library.index import Library
 from discover_core.methods import make_method
-from discover_core.methods.protocol import Method
+from discover_core.methods.protocol import Aligner, Method
 from discover_core.networks.bundle import Bundle
 from discover_core.ranking import domains, selection
 from discover_core.ranking.segments import domains_of
@@ -82,12 +82,17 @@ def align(
     method: Method,
     bundle: Bundle,
     threads: int = 1,
+    aligners: Sequence[Aligner] = (),
 ) -> Aligned:
-    """Stage 2: align each window to its shortlist. There are `candidates` from each part of the library."""
+    """Stage 2: align each window to its shortlist. There are `candidates` from each part of the library.
+
+    A caller that has the windows' `aligners` from an earlier call may pass them, to save making them again.
+    """
 
     def of_window(at: int, window: Window) -> tuple[AlignedTemplate, ...]:
         best = best_of([part.windows[at] for part in candidates], method.scan.shortlist)
-        aligner, templates = method.align.aligner(window, method.scan, bundle), best.templates.tolist()
+        aligner = aligners[at] if aligners else method.align.aligner(window, method.scan, bundle)
+        templates = best.templates.tolist()
         matches = list(
             in_threads(lambda t: aligner.align(library.chain(t), library.features_of(t)), templates, threads)
         )

@@ -3,11 +3,13 @@
 People call this in loops over many pairs, so what is worked out for a sequence or a structure alone is kept.
 """
 
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar, overload
 
 from discover_core.api.arguments import OneSequence, Structure, as_queries, is_one_sequence, one_chain, one_query
@@ -21,6 +23,7 @@ from discover_core.work import each
 
 if TYPE_CHECKING:
     from discover_core.features.template import TemplateFeatures
+    from discover_core.methods.protocol import Aligner
     from discover_core.networks.predict import TemplateEncoder
     from discover_core.records.stages import Prediction
     from discover_core.run import Run
@@ -33,25 +36,38 @@ class _Recent(Generic[T]):
     """The values that were used last, up to a total `room`. The very last is kept whatever its size."""
 
     def __init__(self, room: int) -> None:
-        self.room, self._lock = room, threading.Lock()
+        self.room, self._taken, self._lock = room, 0, threading.Lock()
         self._kept: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
 
     def get(self, key: Hashable, size: int, make: Callable[[], T]) -> T:
         """The value that is kept under this key, or else a new one."""
         value = found[0] if (found := self._kept.get(key)) else make()
         with self._lock:
+            self._taken += 0 if key in self._kept else size
             self._kept[key] = value, size
             self._kept.move_to_end(key)
-            while len(self._kept) > 1 and sum(size for _, size in self._kept.values()) > self.room:
-                self._kept.popitem(last=False)
+            while len(self._kept) > 1 and self._taken > self.room:
+                self._taken -= self._kept.popitem(last=False)[1][1]
         return value
 
 
-_PREDICTIONS: "_Recent[Prediction]" = _Recent(3 * 10**6)
-"""Counted in pairs of residues: about 130 queries of 150 residues, or 300 MB."""
+_PREDICTIONS: "_Recent[Prediction]" = _Recent(2 * 10**6)
+"""Counted in pairs of residues: about 90 queries of 150 residues. With their aligners they take some 400 MB."""
+_ALIGNERS: "_Recent[Aligner]" = _Recent(2 * 10**6)
 _TEMPLATES: "_Recent[TemplateFeatures]" = _Recent(3 * 10**5)
 """Counted in residues: about 2,000 templates."""
+_FILES: _Recent[Chain] = _Recent(3 * 10**8)
+"""Counted in bytes of the files, of which a chain is a small part."""
 _ENCODERS: "_Recent[TemplateEncoder]" = _Recent(1)
+
+
+def _chain_of(structure: Structure) -> Chain:
+    """A file is parsed again only if its content has changed."""
+    if isinstance(structure, str | PathLike):
+        for file in filter(os.path.isfile, (structure, str(structure).rpartition(":")[0])):
+            content = Path(file).read_bytes()
+            return _FILES.get((str(structure), digest(content)), len(content), lambda: one_chain(structure))
+    return one_chain(structure)
 
 
 def _start(queries: list[Query], structure: Structure, options: Options) -> tuple["Run", Chain]:
@@ -62,7 +78,7 @@ def _start(queries: list[Query], structure: Structure, options: Options) -> tupl
             raise DiscoverError(
                 f"{query.name}: for one structure the limit is {_LONGEST_PAIRED:,} residues; cut out a part"
             )
-    if reason := refusal(chain := one_chain(structure)):
+    if reason := refusal(chain := _chain_of(structure)):
         raise DiscoverError(f"{structure if isinstance(structure, str | PathLike) else chain.name}: {reason}")
     from discover_core.run import Run
 
@@ -93,7 +109,13 @@ def aligned(run: "Run", prediction: "Prediction", chain: Chain) -> Hit:
     )
     encoder = _ENCODERS.get(weights, 1, lambda: TemplateEncoder(run.bundle))
     features = _TEMPLATES.get((weights, chain.sequence, content), len(chain), lambda: encoder(chain))
-    return run.align(prediction, chain, features)
+    (window,), method = prediction.windows, run.method
+    aligner = _ALIGNERS.get(
+        (window, repr(method.settings())),
+        len(window.features) ** 2,
+        lambda: method.align.aligner(window, method.scan, run.bundle),
+    )
+    return run.align(prediction, chain, features, aligner)
 
 
 @overload

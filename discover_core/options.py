@@ -95,8 +95,13 @@ class Options:
 
     def resolved_method(self) -> "Method":
         """The method with the changes to its settings. Unless it is set, the shortlist grows to hold `top`."""
-        shortlist = max(make_method(self.method).scan.shortlist, self.top)
+        shortlist = max(_usual_shortlist(self.method), self.top)
         return make_method(self.method, {"shortlist": shortlist, **self.settings})
+
+
+@cache
+def _usual_shortlist(method: str) -> int:
+    return make_method(method).scan.shortlist
 
 
 @cache

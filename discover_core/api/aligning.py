@@ -138,7 +138,8 @@ def align(
     """
     is_one = is_one_sequence(sequence) or not isinstance(sequence, Iterable)
     queries = [one_query(sequence)] if is_one else as_queries(sequence)  # type: ignore[arg-type]
-    run, chain = _start(queries, structure, replace(options or Options(), model=False))
+    options = options or Options()
+    run, chain = _start(queries, structure, options if options.builder == "builtin" else replace(options, model=False))
     from discover_core.networks.hardware import serial_libraries
 
     with serial_libraries():

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from discover_core.library.named import cached_folder
 from discover_core.library.starter import starter_folder
 from discover_core.library.store import Structures
 from discover_core.options import Location, Options
@@ -34,7 +35,6 @@ def export(
         The number of queries.
     """
     options, recorded = Options(), library_of(Path(run))
-    structures = Structures(Path(library or recorded or starter_folder(options.bundle, options.threads)))
-    return exporting.export(
-        Path(run), format, Path(out), structures, exporting.Choice(top, min_probability, max_evalue)
-    )
+    folder = cached_folder(Path(library)) if library else recorded or starter_folder(options.bundle, options.threads)
+    choice = exporting.Choice(top, min_probability, max_evalue)
+    return exporting.export(Path(run), format, Path(out), Structures(Path(folder)), choice)

@@ -108,7 +108,7 @@ def thread_to_folder(
     with locked(out):
         folder = RunFolder(out, names, overwrite)
         if run:
-            folder.check_library(names, Path(options.library) if options.library else None, run.library.fingerprint)
+            folder.check_library(names, run.library.folder if options.library else None, run.library.fingerprint)
             requests = _requests(run, usable)
             rows = {name: folder.row(name) for name in names if folder.is_finished(name, requests[name])}
             if rows:

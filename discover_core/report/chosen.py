@@ -6,7 +6,6 @@ round numbers, read ids as dates and run gapped rows as formulas. Only an alignm
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +68,6 @@ def _hit(row: Mapping[str, str], recorded: Recorded, chain: Chain) -> Hit:
     percents = np.array([known.get((i, j)) for i, j in alignment.pairs.tolist()], dtype=float)
     keys = ("score", "probability", "evalue", "expected_tm")
     numbers = {key: _number(recorded.get(key, row.get(key))) for key in keys}
-    chain = replace(chain, copies=tuple(filter(None, recorded.get("copies", "").split(","))))
     return Hit(chain, alignment, reliability=percents / 100, domain=recorded["domain"], **numbers)
 
 

@@ -22,7 +22,7 @@ from discover_core.report.superposition import laid_on
 
 Details = dict[str, Any]
 VERSION = 2
-_ERROR_MAP_SIDE = 120
+_ERROR_MAP_SIDE, _COPIES_NAMED = 120, 10
 
 
 def _letters(states: Ints) -> str:
@@ -57,7 +57,7 @@ def _of_hit(rank: int, hit: Hit, trace: Floats | None) -> Details:
         "reliability": _percents(hit.reliability),
         "states": _letters(states_of(chain)),
     }
-    shown["url"] = chain.url
+    shown |= {"url": chain.url, "copies": ",".join(chain.copies[:_COPIES_NAMED]), "copy_count": len(chain.copies) or ""}
     if chain.author_numbering:
         shown["author"] = {"chain": chain.chain_id, "numbers": chain.numbers.tolist(), "codes": chain.insertion_codes}
     if len(j):

@@ -58,7 +58,6 @@ async function loadQuery(row) {
   for (const hit of details.hits) {
     hit.columns = hit.reliability.length ? columnsOf(hit) : [];
     hit.name = hit.molecule || hit.description || hit.superfamily_name || hit.fold_name;
-    hit.copy_count = hit.copies?.split(",").length || "";
   }
   return { ...row, ...details, name: row.query, packed };
 }
@@ -122,7 +121,8 @@ function aboutTemplate(hit) {
     hit.fold_name && `fold: ${hit.fold_name}`, hit.superfamily_name && `superfamily: ${hit.superfamily_name}`,
     hit.resolution && `${hit.resolution} Å`, hit.released && `released ${hit.released}`, hit.oligomeric_state,
     list("ligands", hit.ligands), list("UniProt", hit.uniprot), list("Pfam", hit.pfam), list("EC", hit.ec),
-    list("CATH", hit.cath), list("SCOP", hit.scop), list("copies", hit.copies),
+    list("CATH", hit.cath), list("SCOP", hit.scop),
+    list(counted(hit.copy_count || 0, "copy", "copies"), hit.copies && hit.copies + (hit.copy_count > hit.copies.split(",").length ? ",…" : "")),
     !hit.author && "its author's residue numbers are not known here",
   ], " · ");
   const source = hit.pdb_entry ? `PDB ${hit.pdb_entry.toUpperCase()}` : "AlphaFold DB";

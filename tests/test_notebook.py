@@ -16,6 +16,7 @@ import discover_core as dc
 from discover_core import stages
 from discover_core.api.arguments import as_queries
 from discover_core.evaluation.tm_align import tm_align
+from discover_core.formats.structure import read_chain
 from discover_core.networks.predict import TemplateEncoder
 
 ONE, TWO = "MEELKKHLEAWWYFQRHSTN", "AELHKKLEEMGHIVDDNTSH"
@@ -97,6 +98,16 @@ def test_scores_against_a_homologue_are_tm_aligns(chains, discover, structures):
     files = [structures / f"{one.name}.pdb" for one in chains[1:3]]
     assert "--homologue" in discover("score", *files)[2]
     assert float(discover("score", *files, "--homologue")[1].split()[7]) == pytest.approx(ours[1], abs=0.01)
+
+
+def test_real_homologues_score_as_with_tm_align(data):
+    folder = data / "homstrad"
+    pairs = [
+        [read_chain(next(folder.rglob(f"{row[side]}.pdb*"))) for side in ("query", "template")]
+        for row in table(folder / "pairs.tsv")
+    ]
+    differences = [dc.score(*pair, homologue=True).tm_score - tm_align(*pair)[2] for pair in pairs]
+    assert (len(pairs), np.abs(differences).mean() < 0.005, np.abs(differences).max() < 0.04) == (29, True, True)
 
 
 def test_limits_on_hits_and_a_quiet_run(discover, chains, library):

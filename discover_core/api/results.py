@@ -73,8 +73,8 @@ class Result(records.Result):
 
     def report(self) -> Report:
         """The whole report, with the alignments and the 3D view. It adds about 2 MB to a notebook."""
-        details, row = details_of(self), tables.summary_row(self, "") | {"folder": "query"}
-        return Report(format_report([row], [details["domains"]], {"query": pack(details)}))
+        details, row = details_of(self), tables.summary_row(self, "")
+        return Report(format_report([row], [details["domains"]], {"": pack(details)}))
 
     def _repr_html_(self) -> str:
         message = tables.summary_row(self, "")["message"]

@@ -1,5 +1,5 @@
 // The whole run: what was found, what failed and why, the commonest folds, and a page of queries.
-const QUERIES_ON_A_PAGE = 200, FOLDS_SHOWN = 20, FAILURES_SHOWN = 8;
+const QUERIES_ON_A_PAGE = 100, FOLDS_SHOWN = 20, FAILURES_SHOWN = 8;
 
 // A fold is a label's first two parts in SCOPe and three in CATH. Without labels, templates stand in for folds.
 function foldOf({ label, template }) {
@@ -32,10 +32,13 @@ for (const row of queries) {
   row.folds = new Set(row.domains.filter(({ label }) => label || !isLabelled).map(foldOf));
   row.found = row.folder ? row.domains.length : "";
   row.result = row.message || joined([...new Set(row.domains.map((one) => one.name || one.label || one.template))], " · ");
+}
+
+// What the filter searches. A doubtful hit's title must not find the query.
+function wordsOf(row) {
   const ofDomains = row.domains.flatMap(({ template, label, name, fold_name }) => [template, label, name, fold_name]);
-  const ofHit = row.status === "ok" ? [row.description] : []; // A doubtful hit's name must not find the query.
-  row.words = [row.query, row.query_description, row.status, row.message, row.template, ...ofHit, ...ofDomains]
-    .join(" ").toLowerCase();
+  const own = [row.query, row.query_description, row.status, row.message, row.template, row.status === "ok" ? row.description : ""];
+  return [...own, ...ofDomains].join(" ").toLowerCase();
 }
 
 function showFolds() {
@@ -89,9 +92,9 @@ function showStatuses(chosen) {
 
 // The view may have a `filter`, `status`, `fold`, `order` and `page`.
 function showOverview(view) {
-  const { filter = "", status = "", fold, order } = view, words = filter.toLowerCase().split(/\s+/);
+  const { filter = "", status = "", fold, order } = view, words = filter.toLowerCase().match(/\S+/g) ?? [];
   const rows = queries.filter((row) =>
-    (!status || row.status === status) && (!fold || row.folds.has(fold)) && words.every((word) => row.words.includes(word)));
+    (!status || row.status === status) && (!fold || row.folds.has(fold)) && words.every((word) => (row.words ??= wordsOf(row)).includes(word)));
   const pages = grouped(sortedBy(rows, QUERY_COLUMNS, order), QUERIES_ON_A_PAGE);
   const page = Math.max(1, Math.min(parseInt(view.page) || 1, pages.length));
   const change = (changes) => replaceView({ ...view, page: "", ...changes });

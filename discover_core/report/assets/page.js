@@ -3,10 +3,14 @@
 const byId = (id) => document.getElementById(id);
 const blankPage = document.documentElement.cloneNode(true); // For saving one query as a page of its own.
 const run = JSON.parse(byId("run").textContent);
-const named = (keys, cells) => Object.fromEntries(keys.map((key, at) => [key, cells[at]]));
+function named(keys, cells) {
+  const row = {};
+  keys.forEach((key, at) => (row[key] = cells[at]));
+  return row;
+}
 const queries = run.queries.map((cells) => {
   const row = named(run.keys, cells);
-  return { ...row, cells, domains: row.domains.map((own) => named(run.domainKeys, own)) };
+  return Object.assign(row, { cells, domains: row.domains.map((own) => named(run.domainKeys, own)) });
 });
 
 const RELIABILITY_COLOURS = ["#ffb48a", "#ffe98a", "#b5e3f5", "#4d8ef0"];

@@ -36,13 +36,15 @@ const hitColumns = (query) => [
     help: "Where the hit lies on the query, from orange (unreliable) to blue (reliable)." },
   ...(query.domains.length > 1 ? [{ heading: "Domain", key: "domain", number: true, help: "The domain that it lies on." }] : []),
   LABEL_COLUMN,
-  { heading: "Ligands", key: "ligands", help: "What is bound to the template, by the PDB's component ids." },
+  { heading: "Ligands", key: "ligands", draw: ({ ligands }) => ligands?.replace(/^((?:\w+,){3}).+/, "$1…"),
+    help: "What is bound to the template, by the PDB's component ids." },
   { heading: "Copies", key: "copy_count", number: true, help: "How many nearly identical templates this hit stands for too." },
 ];
 
 // From the page itself, or from the script in the query's folder.
 function packedOf({ folder }) {
   if (Object.hasOwn(run.packed, folder)) return run.packed[folder];
+  if (!folder) return "";
   return new Promise((resolve, reject) => {
     const script = element("script", { src: `${encodeURIComponent(folder)}/details.js` });
     script.onload = () => resolve(script.details, script.remove());
@@ -52,14 +54,14 @@ function packedOf({ folder }) {
 }
 
 async function loadQuery(row) {
-  const packed = row.folder ? await packedOf(row) : "";
+  const packed = await packedOf(row);
   const details = packed ? JSON.parse(await inflated(packed)) : { hits: [], domains: [] };
   for (const one of [...details.hits, ...details.domains]) one.doubtful = !one.confident && row.status !== "not judged";
   for (const hit of details.hits) {
     hit.columns = hit.reliability.length ? columnsOf(hit) : [];
     hit.name = hit.molecule || hit.description || hit.superfamily_name || hit.fold_name;
   }
-  return { ...row, ...details, name: row.query, packed };
+  return { ...row, ...details, name: row.query, stem: row.folder || row.query, packed };
 }
 
 function showVerdict(query) {
@@ -92,11 +94,11 @@ function showQuery(query) {
   showVerdict(query);
   byId("details").hidden = !query.hits.length;
   if (!query.hits.length) return;
-  const { model, folder } = query;
+  const { model, folder, stem } = query;
   byId("downloads").replaceChildren(
-    ...(model ? [download("Model (PDB)", `${folder}_model.pdb`, () => model.pdb)] : []),
-    download("All alignments (FASTA)", `${folder}_alignments.fasta`, () => query.hits.map((hit) => alignmentFile(query, hit)).join("")),
-    ...(queries.length > 1 ? [download("This query's report as one file", `${folder}.html`, () => pageFile(query))] : []),
+    ...(model ? [download("Model (PDB)", `${stem}_model.pdb`, () => model.pdb)] : []),
+    download("All alignments (FASTA)", `${stem}_alignments.fasta`, () => query.hits.map((hit) => alignmentFile(query, hit)).join("")),
+    ...(queries.length > 1 ? [download("This query's report as one file", `${stem}.html`, () => pageFile(query))] : []),
     element("span", { className: "note" }, folder && `The tables${model ? " and the model" : ""} are in the run's folder ${folder}/.`),
   );
   showRuler(query);
@@ -131,7 +133,7 @@ function aboutTemplate(hit) {
 }
 
 function showHit(query, rank) {
-  const hit = (query.chosen = query.hits[rank - 1] ?? query.hits.find(({ confident }) => confident) ?? query.hits[0]), stem = `${query.folder}_${hit.rank}_${hit.template}`;
+  const hit = (query.chosen = query.hits[rank - 1] ?? query.hits.find(({ confident }) => confident) ?? query.hits[0]), stem = `${query.stem}_${hit.rank}_${hit.template}`;
   const line = markChosen(query), frame = byId("hits").firstChild, { offsetTop: top, offsetHeight: height } = line;
   frame.scrollTop = Math.min(Math.max(frame.scrollTop, top + height - frame.clientHeight), top - height);
   byId("pair").textContent = joined([`Hit ${hit.rank}: ${hit.template}`, hit.name, hit.doubtful && "not confident"], " · ");

@@ -13,8 +13,10 @@ dependencies:
   - filelock=4.2.0
   - gemmi=0.7.5
   - huggingface_hub=1.32.0
+  - ihm=2.9
   - loky=3.5.6
   - matplotlib-base=3.11.2
+  - modelcif=1.3
   - numba=0.68.0
   - numpy=2.4.6
   - pandas=3.0.6

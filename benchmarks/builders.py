@@ -35,7 +35,7 @@ def beside_promod3(bench: Bench, python: str, every: int) -> None:
         natives.append(native)
     environment = os.environ | {"PM3_OPENMM_CPU_THREADS": "1", "OPENMM_CPU_THREADS": "1"}
     printed = subprocess.check_output(
-        [python, Path(__file__).with_name("promod3_job.py"), *folders], env=environment, text=True
+        [python, Path(__file__).with_name("promod3_job.py"), "build", *folders], env=environment, text=True
     )
     peer = [float(line) for line in printed.splitlines()]
     for builder, seconds in (("builtin", ours), ("promod3", peer)):

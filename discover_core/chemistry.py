@@ -1,6 +1,6 @@
-"""The heavy atoms of each amino acid: names, ideal geometry and common rotamers.
+"""The heavy atoms of each amino acid: their names and ideal geometry.
 
-Lengths and angles follow Engh and Huber (1991), and rotamers Lovell et al. (2000), both rounded.
+Lengths and angles follow Engh and Huber (1991), and each commonest rotamer Lovell et al. (2000), both rounded.
 """
 
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.alphabet import LETTERS
+from discover_core.arrays import Bools, Floats, Ints
 from discover_core.geometry import place
 
 MOST_ATOMS = 14
@@ -46,36 +47,14 @@ _SIDE_CHAINS = {
     "Y": _RING + "; OH CD1 CE1 CZ 1.38 120 180",
 }
 
-# Percent, then the chi angles.
-_AROMATIC = "13 62 90; 33 -177 80; 44 -65 -85; 9 -65 -30"
-_ROTAMERS = {
-    "C": "15 62; 28 -177; 55 -65",
-    "D": "10 62 -10; 9 62 30; 21 -177 0; 6 -177 65; 51 -70 -15",
-    "E": "5 62 180 -20; 2 70 -80 0; 6 -177 65 10; 23 -177 180 0; 2 -177 -80 -25; 6 -65 80 0; "
-    "33 -67 180 -10; 13 -65 -65 -40",
-    "F": _AROMATIC,
-    "H": "9 62 -75; 4 62 85; 5 -177 -165; 11 -177 -80; 16 -177 60; 29 -65 -70; 7 -65 165; 14 -65 80",
-    "I": "13 62 170; 2 -177 100; 6 -165 165; 1 -65 100; 60 -65 170; 15 -57 -60",
-    "K": "4 62 180 180 180; 3 -177 68 180 180; 20 -177 180 180 180; 4 -177 180 180 65; 3 -177 180 180 -65; "
-    "2 -177 180 68 180; 2 -177 180 -68 180; 3 -67 180 68 180; 3 -67 180 180 65; 24 -67 180 180 180; "
-    "5 -67 180 180 -65; 3 -67 180 -68 180; 6 -62 -68 180 180; 2 -62 -68 180 -65",
-    "L": "1 62 80; 29 -177 65; 2 -172 145; 2 -85 65; 59 -65 175",
-    "M": "2 62 180 75; 3 62 180 -75; 5 -177 65 75; 5 -177 180 75; 2 -177 180 180; 7 -177 180 -75; 17 -67 180 75; "
-    "8 -67 180 180; 11 -67 180 -75; 3 -65 -65 103; 3 -65 -65 180; 19 -65 -65 -70",
-    "N": "7 62 -10; 9 62 30; 12 -174 -20; 15 -177 30; 39 -65 -20; 8 -65 -70; 4 -65 140",
-    "P": "44 28 -35; 43 -24 36",
-    "Q": "4 62 180 20; 2 70 -75 0; 2 -177 65 -100; 9 -177 65 60; 16 -177 180 0; 3 -65 85 0; 35 -67 180 -25; "
-    "16 -65 -65 -40; 4 -65 -65 100",
-    "R": "2 62 180 180 85; 2 62 180 180 180; 2 62 180 180 -85; 1 -177 65 180 180; 4 -177 180 65 85; 3 -177 180 65 175; "
-    "2 -177 180 180 85; 4 -177 180 180 180; 3 -177 180 180 -85; 3 -177 180 -65 -85; 2 -67 180 65 85; "
-    "3 -67 180 65 175; 4 -67 180 180 85; 9 -67 180 180 180; 5 -67 180 180 -85; 5 -67 180 -65 175; "
-    "6 -67 180 -65 -85; 2 -62 -68 180 180; 2 -62 -68 180 -85; 2 -62 -68 -65 -85",
-    "S": "48 62; 22 -177; 29 -65",
-    "T": "49 62; 7 -175; 43 -65",
-    "V": "6 63; 73 175; 20 -60",
-    "W": "11 62 -90; 5 62 90; 16 -177 -105; 18 -177 90; 5 -65 -90; 16 -65 -5; 32 -65 95",
-    "Y": _AROMATIC,
+# fmt: off
+_USUAL_CHI = {
+    "C": [-65], "D": [-70, -15], "E": [-67, 180, -10], "F": [-65, -85], "H": [-65, -70],
+    "I": [-65, 170], "K": [-67, 180, 180, 180], "L": [-65, 175], "M": [-65, -65, -70], "N": [-65, -20],
+    "P": [28, -35], "Q": [-67, 180, -25], "R": [-67, 180, 180, 180], "S": [62], "T": [62],
+    "V": [175], "W": [-65, 95], "Y": [-65, -85],
 }
+# fmt: on
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,18 +63,21 @@ class Residue:
 
     names: tuple[str, ...]
     bonds: tuple[tuple[int, int], ...]
-    torsions: Array
+    torsions: Ints
     """(atoms past CB, 4): the atoms of the torsion that places each."""
-    is_chi: Array
-    recipe: Array
+    is_chi: Bools
+    """Which of those torsions are free to turn."""
+    recipe: Floats
     """(atoms past CB, 3): bond length, angle and fixed torsion."""
-    rotamers: Array
-    """(n, chi angles)."""
-    frequencies: Array
+    usual_chi: Floats
+    """The chi angles of the commonest rotamer."""
     is_proline: bool
 
-    def build(self, chi: Array) -> Array:
-        """(n, atoms, 3) from (n, chi angles): CA at the origin, C along x, and N in the plane z = 0."""
+    def build(self, chi: Floats) -> Floats:
+        """(n, atoms, 3) from (n, chi angles), of which any surplus is ignored.
+
+        CA lies at the origin, C along x, and N in the plane z = 0.
+        """
         atoms = np.zeros((len(chi), max(len(self.names), CB + 1), 3))
         atoms[:, 0], atoms[:, 2] = (-0.527, 1.359, 0), (1.525, 0, 0)
         atoms[:, 3] = place(atoms[:, 0], atoms[:, 1], atoms[:, 2], 1.231, np.radians(120.5), 0.0)
@@ -109,7 +91,7 @@ class Residue:
 
 @cache
 def residue(letter: str) -> Residue:
-    """An unknown residue is an alanine in all but name."""
+    """The amino acid with this one-letter code. X is built as an alanine."""
     entries = [entry.split() for entry in _SIDE_CHAINS.get(letter, "").split(";") if entry]
     placed = [entry for entry in entries if len(entry) > 1]
     names = ("N", "CA", "C", "O", "CB", *(entry[0] for entry in placed))
@@ -119,17 +101,21 @@ def residue(letter: str) -> Residue:
     closures = [entry[0][1:].split("-") for entry in entries if len(entry) == 1]
     bonds = [(0, 1), (1, 2), (2, 3), (1, CB), *map(tuple, torsions[:, 2:].tolist())]
     recipe = np.array([[float(x.replace("chi", "0")) for x in entry[4:]] for entry in placed]).reshape(-1, 3)
-    rotamers = np.array([entry.split() for entry in _ROTAMERS.get(letter, "100").split(";")], dtype=float)
     return Residue(
         names=names[:CB] if letter == "G" else names,
         bonds=(*bonds, *((names.index(a), names.index(b)) for a, b in closures)),
         torsions=torsions,
         is_chi=np.array([entry[6] == "chi" for entry in placed], dtype=bool),
         recipe=recipe * (1, np.pi / 180, np.pi / 180),
-        rotamers=np.radians(rotamers[:, 1:]),
-        frequencies=rotamers[:, 0] / 100,
+        usual_chi=np.radians(_USUAL_CHI.get(letter, [])),
         is_proline=letter == "P",
     )
+
+
+@cache
+def chi_counts() -> Ints:
+    """How many chi angles each of `alphabet.LETTERS` has."""
+    return np.array([len(residue(letter).usual_chi) for letter in LETTERS])
 
 
 def chi_path(letter: str) -> list[str]:

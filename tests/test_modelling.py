@@ -62,7 +62,7 @@ def test_side_chains_are_those_of_a_crystal_structure(data):
     errors = {}
     for letter, chi, real in zip(chain.sequence, chain.chi, crystal, strict=False):
         names = residue(letter).names
-        built = residue(letter).build(chi[None, : residue(letter).rotamers.shape[1]])[0, : len(names)]
+        built = residue(letter).build(chi[None])[0, : len(names)]
         slots = [at for at, name in enumerate(names) if name != "O"]
         errors.setdefault(letter, []).append(
             rmsd(built[slots], np.array([real[names[at]][0].pos.tolist() for at in slots]))

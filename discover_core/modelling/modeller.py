@@ -44,7 +44,7 @@ def _template_atoms(chain: Chain) -> Array:
     """(L, 14, 3): the backbone, and ideal side chains at the chain's own chi angles, or else just CB."""
     atoms = np.full((len(chain), MOST_ATOMS, 3), np.nan)
     for at, (letter, chi, frame) in enumerate(zip(chain.sequence, chain.chi, frames(chain.backbone), strict=True)):
-        shape = residue(letter).build(chi[None, : residue(letter).rotamers.shape[1]])[0]
+        shape = residue(letter).build(chi[None])[0]
         atoms[at, : len(shape)] = shape @ frame + chain.backbone[at, CA]
     atoms[:, :CB] = chain.backbone
     return atoms

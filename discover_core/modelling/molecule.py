@@ -5,7 +5,7 @@ from scipy import sparse
 
 from discover_core import geometry
 from discover_core.alphabet import LETTERS, encode
-from discover_core.arrays import Array
+from discover_core.arrays import Bools, Floats, Ints
 from discover_core.chemistry import CB, MOST_ATOMS, VAN_DER_WAALS, residue
 from discover_core.geometry import CA, C, N, O
 from discover_core.modelling.terms import Energy, pull
@@ -14,17 +14,17 @@ _PEPTIDE_BOND = 1.331
 _DONORS = {"OG", "OG1", "OH"}
 
 
-def frames(backbone: Array) -> Array:
+def frames(backbone: Floats) -> Floats:
     """(L, 3, 3): rows that turn `chemistry.Residue.build`'s axes into each residue's."""
     along = geometry.unit(backbone[:, C] - backbone[:, CA])
     normal = geometry.unit(np.cross(along, backbone[:, N] - backbone[:, CA]))
     return np.stack([along, np.cross(normal, along), normal], axis=1)
 
 
-def ideal_chain(sequence: str, torsions: Array, cis: Array) -> Array:
+def ideal_chain(sequence: str, torsions: Floats, cis: Bools) -> Floats:
     """(L, 14, 3) with ideal geometry, these phi and psi, and the commonest rotamers. `cis` is the bond before each."""
     kinds = {letter: residue(letter) for letter in set(sequence)}
-    shapes = {letter: kind.build(kind.rotamers[[kind.frequencies.argmax()]])[0] for letter, kind in kinds.items()}
+    shapes = {letter: kind.build(kind.usual_chi[None])[0] for letter, kind in kinds.items()}
     local = np.zeros((len(sequence), MOST_ATOMS, 3))
     for at, letter in enumerate(sequence):
         local[at, : len(shapes[letter])] = shapes[letter]
@@ -41,10 +41,14 @@ def ideal_chain(sequence: str, torsions: Array, cis: Array) -> Array:
 
 
 class Molecule:
-    """Numbers the atoms of a chain, with or without its side chains. Glycine has a CB that touches nothing."""
+    """Numbers the atoms of a protein, with or without its side chains. Glycine has a CB that touches nothing.
 
-    def __init__(self, sequence: str, cis: Array, side_chains: bool) -> None:
+    `cis` marks the residues that follow a cis peptide bond. For several chains, `chains` gives each residue's.
+    """
+
+    def __init__(self, sequence: str, cis: Bools, side_chains: bool, chains: Ints | None = None) -> None:
         self.sequence, self.cis, self.letters = sequence, cis, encode(sequence)
+        self.chains = np.zeros(len(sequence), int) if chains is None else chains
         radii, polarity = (
             np.zeros((len(LETTERS), MOST_ATOMS), np.float32),
             np.zeros((len(LETTERS), MOST_ATOMS), np.int8),
@@ -58,15 +62,15 @@ class Molecule:
         self.index = np.where(self.present, np.cumsum(self.present).reshape(self.present.shape) - 1, -1)
         self.polarity = polarity[self.letters][self.present]
 
-    def flatten(self, atoms: Array) -> Array:
+    def flatten(self, atoms: Floats) -> Floats:
         """(atoms, 3) from (L, 14, 3)."""
         return atoms[self.present].astype(float)
 
-    def unflatten(self, points: Array) -> Array:
+    def unflatten(self, points: Floats) -> Floats:
         """(L, 14, 3), with NaN for atoms that are not there."""
         return np.where(self.present[:, :, None], points[self.index], np.nan)
 
-    def within_residues(self, pick: str) -> Array:
+    def within_residues(self, pick: str) -> Ints:
         """Rows of atom numbers for each residue's `bonds`, `fixed` torsions or `chi` torsions."""
         rows = []
         for code in np.unique(self.letters):
@@ -76,12 +80,13 @@ class Molecule:
         joined = np.concatenate(rows)
         return joined[(joined >= 0).all(axis=1)]
 
-    def along_chain(self, *atoms: tuple[int, int]) -> Array:
-        """Rows of atom numbers for these (residue offset from 0, atom), at each place where the chain has them all."""
-        count = len(self.index) - max(offset for offset, _ in atoms)
-        return np.stack([self.index[offset : offset + count, atom] for offset, atom in atoms], axis=1)
+    def along_chain(self, *atoms: tuple[int, int]) -> Ints:
+        """Rows of atom numbers for these (residue offset from 0, atom), at each place where a chain has them all."""
+        span = max(offset for offset, _ in atoms)
+        first = np.flatnonzero(self.chains[: len(self.chains) - span] == self.chains[span:])
+        return np.stack([self.index[first + offset, atom] for offset, atom in atoms], axis=1)
 
-    def strained(self, points: Array) -> bool:
+    def strained(self, points: Floats) -> bool:
         """Whether a peptide bond is stretched or an alpha carbon has the wrong hand."""
         bonds = geometry.steps(points[self.along_chain((0, C), (1, N)).T])
         hands = geometry.dihedral(*points[self.along_chain((0, C), (0, N), (0, CA), (0, CB)).T])
@@ -115,8 +120,10 @@ class Molecule:
             self.along_chain((0, C), (0, N), (0, CA), (0, CB)),
             self.within_residues("fixed"),
         ]
-        rings = np.flatnonzero(self.present[1:, CB + 2] & (self.letters[1:] == LETTERS.index("P")))
-        planes.append(self.along_chain((0, C), (1, CA), (1, N), (1, CB + 2))[rings])
+        rings = self.along_chain((0, C), (1, CA), (1, N), (1, CB + 2))
+        planes.append(
+            rings[np.isin(rings[:, 1], self.index[self.letters == LETTERS.index("P"), CA]) & (rings[:, 3] >= 0)]
+        )
         for atoms in planes:
             energy.add("torsion", atoms, pull(geometry.dihedral(*ideal[atoms.T]), 60 * stiffness**0.5))
         return energy

@@ -4,16 +4,16 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from discover_core import geometry
-from discover_core.arrays import Array
+from discover_core.arrays import Floats, Ints
 from discover_core.chemistry import CB
 from discover_core.geometry import CA, C, N, O
 from discover_core.modelling.molecule import Molecule
-from discover_core.modelling.side_chains import disulphides
+from discover_core.modelling.side_chains import SULPHUR, disulphides
 
 PHI_PSI = ((0, C), (1, N), (1, CA), (1, C), (2, N))
 
 
-def hydrogen_bond_springs(molecule: Molecule, atoms: Array) -> tuple[Array, Array]:
+def hydrogen_bond_springs(molecule: Molecule, atoms: Floats) -> tuple[Ints, Floats]:
     """Springs that straighten the backbone hydrogen bonds that have nearly formed."""
     outward = geometry.unit(atoms[:-1, C] - atoms[:-1, O])
     wanted, oxygens = atoms[1:, N] + 2.9 * outward, atoms[:, O]
@@ -28,22 +28,26 @@ def hydrogen_bond_springs(molecule: Molecule, atoms: Array) -> tuple[Array, Arra
     )
 
 
-def disulphide_springs(molecule: Molecule, atoms: Array) -> tuple[Array, Array]:
+def disulphide_springs(molecule: Molecule, atoms: Floats) -> tuple[Ints, Floats]:
     """The S-S bond and its two angles. The bond is set short, because the sulphurs also repel."""
-    pairs, sulphur = disulphides(molecule.sequence, atoms), CB + 1
-    ends = [molecule.index[pairs, slots] for slots in ((sulphur, sulphur), (CB, sulphur), (sulphur, CB))]
+    pairs = disulphides(molecule.sequence, atoms)
+    ends = [molecule.index[pairs, slots] for slots in ((SULPHUR, SULPHUR), (CB, SULPHUR), (SULPHUR, CB))]
     return np.concatenate(ends), np.repeat([[1.95, 300], [3.0, 30], [3.0, 30]], len(pairs), axis=0)
 
 
 def relax(
     molecule: Molecule,
-    points: Array,
-    maps: Array,
-    bridges: tuple[Array, Array],
+    points: Floats,
+    maps: Floats,
+    bridges: tuple[Ints, Floats],
     random: np.random.Generator,
     always: bool,
-) -> Array:
-    """(L, 14, 3). Restraints that cannot all be met give way to stereochemistry."""
+) -> Floats:
+    """(L, 14, 3). While the chain is strained, minimise it with ever stiffer stereochemistry and few other terms.
+
+    `maps` are the residues' Ramachandran energies, and `bridges` the disulphides' springs. With `always`, the first
+    round runs on a sound chain too.
+    """
     for stiffness in (2, 6, 20):
         if not (molecule.strained(points) or (always and stiffness == 2)):
             break

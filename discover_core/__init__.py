@@ -10,7 +10,7 @@ from discover_core.api.libraries import (
     merge_libraries,
     update_library,
 )
-from discover_core.api.pairwise import model
+from discover_core.api.modelling import model
 from discover_core.api.results import Result
 from discover_core.api.scoring import score
 from discover_core.api.threading import thread, thread_to_folder

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from discover_core import __version__
-from discover_core.cli import comparing, export, inspect, library, pairwise, stages, thread
+from discover_core.cli import comparing, export, inspect, library, model, stages, thread
 from discover_core.errors import DiscoverError
 
 
@@ -19,7 +19,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"DisCovER {__version__}")
     group = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (thread, comparing, pairwise, export, inspect, library, stages):
+    for module in (thread, comparing, model, export, inspect, library, stages):
         module.register(group)
     return parser
 

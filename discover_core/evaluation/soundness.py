@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from discover_core import geometry
-from discover_core.arrays import Array
+from discover_core.arrays import Array, Floats, Ints
 from discover_core.chemistry import CB, VAN_DER_WAALS, residue
 from discover_core.geometry import CA, C, N
 from discover_core.records import Model
@@ -24,7 +24,7 @@ class Soundness(NamedTuple):
     """Pairs of heavy atoms more than three bonds apart that overlap by over 0.6 Å, per 1,000 atoms."""
 
 
-def _bonds(points: Array, elements: Array, owners: Array) -> Array:
+def _bonds(points: Floats, elements: Array, owners: Ints) -> Ints:
     """Covalent bonds by distance alone, within a residue, to the next, or between sulphurs."""
     a, b = KDTree(points).query_pairs(2.3, output_type="ndarray").T
     lengths, sulphurs = (
@@ -36,7 +36,7 @@ def _bonds(points: Array, elements: Array, owners: Array) -> Array:
 
 
 def soundness(model: Model) -> Soundness:
-    """Measure a model."""
+    """Measure a model's protein chains."""
     atoms, present = model.atoms, np.isfinite(model.atoms[:, :, 0])
     points = atoms[present]
     elements = np.array([name[0] for letter in model.sequence for name in residue(letter).names])
@@ -47,8 +47,10 @@ def soundness(model: Model) -> Soundness:
     radii = np.array([VAN_DER_WAALS[element] for element in elements])
     overlapping = radii[a] + radii[b] - np.linalg.norm(points[a] - points[b], axis=1) > 0.6
     overlaps = np.count_nonzero(overlapping & ((graph @ graph @ graph)[a, b] == 0))
+    joined = np.ones(len(atoms) - 1, dtype=bool)
+    joined[[chain.residues.start - 1 for chain in model.chains[1:]]] = False
     return Soundness(
-        worst_peptide_bond=float(np.abs(np.linalg.norm(atoms[1:, N] - atoms[:-1, C], axis=1) - 1.33).max()),
+        worst_peptide_bond=float(np.abs(np.linalg.norm(atoms[1:, N] - atoms[:-1, C], axis=1)[joined] - 1.33).max()),
         inverted=int(np.count_nonzero(geometry.dihedral(atoms[:, C], atoms[:, N], atoms[:, CA], atoms[:, CB]) > 0)),
         overlaps=1000 * overlaps / len(points),
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Bools, Floats, Int8s, Ints
 from discover_core.kernels.options import inline, kernel
 from discover_core.kernels.vectors import Vector, cross, dot
 
@@ -19,40 +19,46 @@ _MEMORY = 8
 class Terms(NamedTuple):
     """Each kind of term has an int32 array of atoms and a float32 array of values, with one row for each term."""
 
-    spring_atoms: Array
-    springs: Array
+    spring_atoms: Ints
+    springs: Floats
     """Length and stiffness."""
-    table_atoms: Array
-    tables: Array
+    table_atoms: Ints
+    tables: Floats
     """Energy by distance, as the knots of a quadratic B-spline. Flat past the last."""
-    angle_atoms: Array
-    angles: Array
+    angle_atoms: Ints
+    angles: Floats
     """Coefficients of cos(angle), cos(2 angle) and cos(3 angle)."""
-    torsion_atoms: Array
-    torsions: Array
+    torsion_atoms: Ints
+    torsions: Floats
     """Coefficients of the cosine and sine of the torsion, of twice it, and of three times it."""
-    map_atoms: Array
-    maps: Array
+    map_atoms: Ints
+    maps: Floats
     """(n, bins, bins) by the two torsions along five atoms, from -180 degrees: a periodic B-spline."""
-    anchor_atoms: Array
-    anchors: Array
+    anchor_atoms: Ints
+    anchors: Floats
     """x, y, z, depth and width: depth * log(1 + (distance / width) ** 2)."""
-    radii: Array
+    radii: Floats
     """(atoms,): atoms repel one another when closer than the sum of their radii."""
-    polarity: Array
+    polarity: Int8s
     """(atoms,) int8: 1 for a hydrogen bond donor, 2 for an acceptor, 3 for both. Such pairs may come 0.4 Å closer."""
-    bonded: Array
+    bonded: Bools
     """(atoms, n) bool: whether an atom is too few bonds from each of the n atoms after it to repel it."""
     repulsion: float
+    leaders: Ints
+    """(atoms,) int32: atoms with one leader move as symmetric copies, and those with -1 stay. Empty if all are free."""
+    copies: Ints
+    """(atoms,) int32: the row of `turns` that takes each atom's leader to it."""
+    turns: Floats
+    """(n, 3, 3) rotations of row vectors."""
 
 
 @inline
-def _from(x: Array, a: int, b: int) -> Vector:
+def _from(x: Floats, a: int, b: int) -> Vector:
     return (x[b, 0] - x[a, 0], x[b, 1] - x[a, 1], x[b, 2] - x[a, 2])
 
 
 @inline
-def _push(gradient: Array, a: int, b: int, v: Vector, scale: float) -> None:
+def _push(gradient: Floats, a: int, b: int, v: Vector, scale: float) -> None:
     """Add scale * v to b's gradient, and take it from a's."""
     for k in range(3):
         gradient[b, k] += scale * v[k]
@@ -67,7 +73,7 @@ def _spline(fraction: float, before: float, at: float, after: float) -> tuple[fl
 
 
 @inline
-def _torsion(x: Array, a: int, b: int, c: int, d: int) -> tuple[float, float]:
+def _torsion(x: Floats, a: int, b: int, c: int, d: int) -> tuple[float, float]:
     """Cosine and sine."""
     u, v, w = _from(x, a, b), _from(x, b, c), _from(x, c, d)
     first, second = cross(u, v), cross(v, w)
@@ -76,7 +82,7 @@ def _torsion(x: Array, a: int, b: int, c: int, d: int) -> tuple[float, float]:
 
 
 @inline
-def _twist(x: Array, gradient: Array, a: int, b: int, c: int, d: int, slope: float) -> None:
+def _twist(x: Floats, gradient: Floats, a: int, b: int, c: int, d: int, slope: float) -> None:
     """Add the gradient of an energy that has this slope by the torsion."""
     u, v, w = _from(x, a, b), _from(x, b, c), _from(x, c, d)
     first, second, square = cross(u, v), cross(v, w), dot(v, v) + 1e-9
@@ -89,7 +95,7 @@ def _twist(x: Array, gradient: Array, a: int, b: int, c: int, d: int, slope: flo
 
 
 @inline
-def _faded_twist(x: Array, gradient: Array, a: int, b: int, c: int, d: int, value: float, slope: float) -> float:
+def _faded_twist(x: Floats, gradient: Floats, a: int, b: int, c: int, d: int, value: float, slope: float) -> float:
     """As `_twist`, but the energy fades to zero as three atoms fall in line, where the torsion has no meaning."""
     u, v, w = _from(x, a, b), _from(x, b, c), _from(x, c, d)
     first, second = cross(u, v), cross(v, w)
@@ -106,7 +112,7 @@ def _faded_twist(x: Array, gradient: Array, a: int, b: int, c: int, d: int, valu
 
 
 @inline
-def close_pairs(x: Array, terms: Terms, margin: float) -> tuple[Array, Array]:
+def close_pairs(x: Floats, terms: Terms, margin: float) -> tuple[Ints, Floats]:
     """The unbonded (n, 2) pairs within `margin` of touching, and the distances at which they touch."""
     order = np.argsort(x[:, 0])
     xs, ys, zs = x[order, 0], x[order, 1], x[order, 2]
@@ -134,7 +140,24 @@ def close_pairs(x: Array, terms: Terms, margin: float) -> tuple[Array, Array]:
 
 
 @inline
-def energy(x: Array, terms: Terms, pairs: Array, touch: Array, gradient: Array) -> float:
+def _constrain(terms: Terms, gradient: Floats) -> None:
+    """Give symmetric copies the mean of their gradients, each in its own orientation, and fixed atoms none."""
+    sums, counts = np.zeros((len(terms.leaders), 3)), np.zeros(len(terms.leaders))
+    for a, leader in enumerate(terms.leaders):
+        if leader >= 0:
+            counts[leader] += 1
+            for k in range(3):
+                for m in range(3):
+                    sums[leader, k] += terms.turns[terms.copies[a], k, m] * gradient[a, m]
+    for a, leader in enumerate(terms.leaders):
+        gradient[a] = 0
+        for k in range(3 if leader >= 0 else 0):
+            for m in range(3):
+                gradient[a, m] += sums[leader, k] * terms.turns[terms.copies[a], k, m] / counts[leader]
+
+
+@inline
+def energy(x: Floats, terms: Terms, pairs: Ints, touch: Floats, gradient: Floats) -> float:
     """The energy, with `pairs` and `touch` from `close_pairs`. Overwrites `gradient`."""
     gradient[:] = 0
     total = 0.0
@@ -204,11 +227,12 @@ def energy(x: Array, terms: Terms, pairs: Array, touch: Array, gradient: Array) 
         total += values[n, 3] * math.log1p(dot(v, v) / values[n, 4] ** 2)
         for k in range(3):
             gradient[a, k] += 2 * values[n, 3] * v[k] / (values[n, 4] ** 2 + dot(v, v))
+    _constrain(terms, gradient)
     return total
 
 
 @inline
-def _inner(u: Array, v: Array) -> float:
+def _inner(u: Floats, v: Floats) -> float:
     total = 0.0
     for k in range(len(u)):
         total += u[k] * v[k]
@@ -216,13 +240,13 @@ def _inner(u: Array, v: Array) -> float:
 
 
 @inline
-def _add(target: Array, scale: float, source: Array) -> None:
+def _add(target: Floats, scale: float, source: Floats) -> None:
     for k in range(len(target)):
         target[k] += scale * source[k]
 
 
 @kernel
-def minimise(start: Array, terms: Terms, steps: int) -> tuple[Array, float]:
+def minimise(start: Floats, terms: Terms, steps: int) -> tuple[Floats, float]:
     """The float64 coordinates after at most this many evaluations, and their energy."""
     size = start.size
     x, trial, listed = start.copy(), start.copy(), start.copy()

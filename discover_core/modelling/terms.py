@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Array, Bools, Floats, Int8s, Ints
 from discover_core.kernels.energy import Terms, minimise
 
 # Each kind's atoms in a term, and the shape of an empty array of its values.
@@ -18,7 +18,7 @@ _KINDS = {
 }
 
 
-def pull(angles: Array, strength: Array | float) -> Array:
+def pull(angles: Floats, strength: Floats | float) -> Floats:
     """Torsion coefficients of -strength * cos(torsion - angle), which has no barrier to get stuck behind."""
     coefficients = np.zeros((len(angles), 6))
     coefficients[:, 0], coefficients[:, 1] = -strength * np.cos(angles), -strength * np.sin(angles)
@@ -27,27 +27,41 @@ def pull(angles: Array, strength: Array | float) -> Array:
 
 @dataclass
 class Energy:
-    """`kernels.energy.Terms` in the making."""
+    """Terms as they are added, one kind at a time. `kernels.energy.Terms` explains the fields and the kinds."""
 
-    radii: Array
-    polarity: Array
-    bonded: Array
+    radii: Floats
+    polarity: Int8s
+    bonded: Bools
     repulsion: float
-    parts: dict[str, list[tuple[Array, Array]]] = field(default_factory=dict)
+    parts: dict[str, list[tuple[Ints, Floats]]] = field(default_factory=dict)
+    leaders: Ints = field(default_factory=lambda: np.zeros(0, int))
+    copies: Ints = field(default_factory=lambda: np.zeros(0, int))
+    turns: Floats = field(default_factory=lambda: np.zeros((0, 3, 3)))
 
-    def add(self, kind: str, atoms: Array, values: Array) -> None:
+    def add(self, kind: str, atoms: Ints, values: Floats) -> None:
         """Add terms of one kind."""
         self.parts.setdefault(kind, []).append((atoms.reshape(-1, _KINDS[kind][0]), values))
 
     def terms(self) -> Terms:
         """What the kernels take."""
-        arrays = []
+        arrays: list[Array] = []
         for kind, (width, empty) in _KINDS.items():
             parts = zip(*self.parts.get(kind, [(np.zeros((0, width)), np.zeros(empty))]), strict=True)
             for part, dtype in zip(parts, (np.int32, np.float32), strict=True):
                 arrays.append(np.ascontiguousarray(np.concatenate(part) if len(part) > 1 else part[0], dtype))
-        return Terms._make([*arrays, self.radii.astype(np.float32), self.polarity, self.bonded, float(self.repulsion)])
+        repulsion = (self.radii.astype(np.float32), self.polarity, self.bonded, float(self.repulsion))
+        symmetry = (
+            self.leaders.astype(np.int32),
+            self.copies.astype(np.int32),
+            np.ascontiguousarray(self.turns, float),
+        )
+        return Terms._make([*arrays, *repulsion, *symmetry])
 
-    def minimise(self, points: Array, steps: int) -> tuple[Array, float]:
+    def add_atoms(self, radii: Floats, polarity: Int8s) -> None:
+        """Append atoms that only repel."""
+        self.radii, self.polarity = np.r_[self.radii, radii], np.r_[self.polarity, polarity].astype(np.int8)
+        self.bonded = np.pad(self.bonded, ((0, len(radii)), (0, 0)))
+
+    def minimise(self, points: Floats, steps: int) -> tuple[Floats, float]:
         """The points at a local minimum, and their energy."""
         return minimise(np.ascontiguousarray(points, dtype=float), self.terms(), steps)

@@ -6,7 +6,7 @@ from Bio.Seq import Seq
 from Bio.SeqRecord import SeqRecord
 
 from discover_core import DiscoverError
-from discover_core.formats.fasta import read_alignment, read_queries
+from discover_core.formats.fasta import read_alignment, read_queries, read_query
 from discover_core.formats.targets import read_targets
 from discover_core.report.folder import folder_names
 
@@ -76,6 +76,8 @@ def test_bad_sequences_name_their_cause(tmp_path, sequence, cause):
         (f"one\t{ONE}\ntwo\t{TWO}\n".encode(), "table without headings"),
         (b"ATOM      1  N   MET A   1      27.340  24.430   2.614  1.00  9.67           N\n", "a structure"),
         (b"data_x\nloop_\n_atom_site.id\n", "a structure"),
+        (b"# AA SS\n1 M C 152.1 -90.2 130.4\n2 K H 99.0 -60.0 -45.0\n", "a table of numbers"),
+        (b">ss_pred\nCCHHHHHCC\n>ss_conf\n987654321\n", "secondary structure"),
         (b"@read\nACGT\n+\nIIII\n", "FASTQ"),
         (b"LOCUS       X1  36 aa  linear\nORIGIN\n        1 meelkkhlea\n", "GenPept, but cannot be read"),
     ],
@@ -108,6 +110,28 @@ def test_records_that_biopython_wrote(tmp_path, kind):
 )
 def test_unusual_proteins_are_proteins(tmp_path, text):
     assert read(tmp_path, f">q\n{text}".encode()) == [("q", "".join(text.split()).upper(), "")]
+
+
+def test_no_real_file_of_another_kind_is_threaded(data):
+    kinds = (
+        "casp_rr",
+        "ccmpred_mat",
+        "discover_query",
+        "dssp",
+        "hhm",
+        "hhr",
+        "itasser",
+        "psiblast*",
+        "psipred*",
+        "spider",
+    )
+    files = [
+        path for kind in kinds for path in (data / "formats").glob(f"{kind}/*") if path.suffix not in (".tsv", ".fasta")
+    ]
+    assert len(files) > 30
+    for path in files:
+        with pytest.raises(DiscoverError, match=path.name):
+            read_query(path)
 
 
 def test_dots_are_gaps_in_an_alignment(tmp_path):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from discover_core.alphabet import RARE_LETTERS
-from discover_core.arrays import Array
+from discover_core.arrays import Floats, Ints
 from discover_core.formats.numbers import as_numbers, as_shares, split_rows
 from discover_core.records.inputs import Geometry
 
@@ -17,13 +17,13 @@ _MOST_CONTACTS = 5
 """Contact probabilities that add up to more than this for each residue can only be scores."""
 
 
-def _positions(values: Array) -> Array:
+def _positions(values: Floats) -> Ints:
     if (values[:, :2] < 1).any() or (values[:, :2] % 1).any():
         raise ValueError("positions must be whole numbers from 1")
     return values[:, :2].astype(int) - 1
 
 
-def _from_scores(geometry: Geometry, scores: Array) -> Geometry:
+def _from_scores(geometry: Geometry, scores: Floats) -> Geometry:
     """Couplings as contact probabilities, by how far they stand out. Only the best L count."""
     apart = np.abs(geometry.pairs[:, 0] - geometry.pairs[:, 1]) >= 6
     pairs, scores = geometry.pairs[apart], scores[apart]
@@ -41,7 +41,7 @@ def parse_rr(lines: list[str]) -> Geometry:
     values = as_numbers([row for row in rows if row[0][0].isdigit()])
     if (width := values.shape[1]) not in (3, 5, 13, 33):
         raise ValueError(f"its rows have {width} numbers, not 3, 5, 13 or 33")
-    edges: Array = {13: np.arange(4.0, 21, 2), 33: np.arange(5, 20.5, 0.5)}.get(width, np.array([8.0]))
+    edges: Floats = {13: np.arange(4.0, 21, 2), 33: np.arange(5, 20.5, 0.5)}.get(width, np.array([8.0]))
     if width == 5:
         bounds, counts = np.unique(values[:, 3], return_counts=True)
         edges = bounds[[counts.argmax()]]
@@ -77,7 +77,7 @@ def parse_angles(lines: list[str], name: str) -> Geometry:
     return Geometry("", int(pairs.max()) + 1, *nothing, {name: (pairs, as_shares(values[:, 2:]))}, may_be_longer=True)
 
 
-def from_trrosetta(arrays: Mapping[str, Array]) -> Geometry:
+def from_trrosetta(arrays: Mapping[str, Floats]) -> Geometry:
     """`dist`, and perhaps `omega`, `theta` and `phi`. Bin 0 means no contact; distances run from 2 to 20 Å."""
     length = len(arrays["dist"])
     for name, bins in ({"dist": 36} | ANGLES).items():

@@ -16,7 +16,7 @@ from discover_core.records import Alignment, Query
 
 log = logging.getLogger(__name__)
 
-_ALIGNMENT_SUFFIXES = (".a3m", ".a2m", ".aln", ".clustal", ".sto", ".stk", ".sth", ".stockholm")
+_ALIGNMENT_SUFFIXES = (".a3m", ".a2m", ".afa", ".aln", ".clustal", ".sto", ".stk", ".sth", ".stockholm")
 _ALIGNMENT_STARTS = ("# STOCKHOLM", "CLUSTAL", "MUSCLE (")
 
 
@@ -110,7 +110,12 @@ def read_queries(path: Path) -> list[Query]:
     first = next(filter(None, map(str.strip, lines)), "")
     if plain_suffix(path) in _ALIGNMENT_SUFFIXES or first.upper().startswith(_ALIGNMENT_STARTS):
         return [_query_of_alignment(path)]
-    return queries_of(_named_records(path, lines))
+    records = _named_records(path, lines)
+    if len(records) > 2 and are_aligned([text for _, text in records]):
+        log.info(
+            "%s is an alignment, and each row is a query. Name it .afa to thread only the first, with its family", path
+        )
+    return queries_of(records)
 
 
 def read_query(path: Path) -> Query:

@@ -106,7 +106,9 @@ def read_authors_folder(folder: Path) -> dict[Path, Input]:
     if isinstance(geometry := found.get(folder / "query.rr"), Geometry):
         for file in (folder / f"{name}.txt" for name in distances.ANGLES):
             if file.is_file() and isinstance(more := read_input(file), Geometry):
-                geometry = replace(geometry, length=max(len(geometry), len(more)), angles=geometry.angles | more.angles)
+                geometry = replace(
+                    geometry, length=max(len(geometry), len(more)), angles={**geometry.angles, **more.angles}
+                )
         # Its rows carry no sequence, but the files beside it do.
         sequence = geometry.sequence or next((one.sequence for one in found.values() if one.sequence), "")
         if len(sequence) >= len(geometry):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from discover_core.alphabet import RARE_LETTERS
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 
 
 def split_rows(lines: list[str]) -> list[list[str]]:
@@ -15,7 +15,7 @@ def split_rows(lines: list[str]) -> list[list[str]]:
     return [(row.replace(",", " ") if "." in row else row).split() for row in rows if row and row[0] != "#"]
 
 
-def as_numbers(rows: Sequence[Sequence[str]], width: int | None = None) -> Array:
+def as_numbers(rows: Sequence[Sequence[str]], width: int | None = None) -> Floats:
     """Rows of one width as a matrix of finite numbers."""
     if not rows:
         raise ValueError("there are no rows of numbers")
@@ -37,7 +37,7 @@ def residue_rows(rows: list[list[str]]) -> tuple[str, list[list[str]]]:
     return "".join(row[1] for row in rows).upper().translate(RARE_LETTERS), [row[2:] for row in rows]
 
 
-def as_shares(weights: Array) -> Array:
+def as_shares(weights: Floats) -> Floats:
     """Each row scaled to sum to one. A row of zeros becomes even."""
     if not ((weights >= 0) & (weights < 1e30)).all():
         raise ValueError("a probability is negative or not a number")

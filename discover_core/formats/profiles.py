@@ -5,16 +5,16 @@ import re
 import numpy as np
 
 from discover_core.alphabet import AMINO_ACIDS, BACKGROUND, RARE_LETTERS
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 from discover_core.formats.numbers import as_numbers, as_shares, residue_rows, split_rows
 from discover_core.records.inputs import Profile
 
 
-def _reordered(values: Array, order: str) -> Array:
+def _reordered(values: Floats, order: str) -> Floats:
     return values[:, [order.index(letter) for letter in AMINO_ACIDS]]
 
 
-def _from_half_bits(scores: Array) -> Array:
+def _from_half_bits(scores: Floats) -> Floats:
     return as_shares(BACKGROUND * np.exp2(scores.clip(-40, 40) / 2))
 
 
@@ -62,10 +62,10 @@ def parse_prf(lines: list[str]) -> Profile:
     return _as_long_as_stated(Profile(sequence, frequencies), rows[0][0])
 
 
-def format_hhm(name: str, sequence: str, frequencies: Array, annotations: dict[str, str]) -> str:
+def format_hhm(name: str, sequence: str, frequencies: Floats, annotations: dict[str, str]) -> str:
     """A model with the same transitions everywhere. `annotations` are rows such as ss_dssp and ss_pred."""
 
-    def costs(rows: Array) -> list[str]:
+    def costs(rows: Floats) -> list[str]:
         values = np.rint(-1000 * np.log2(np.maximum(np.atleast_2d(rows), 1e-9))).astype(int).tolist()
         return ["\t".join(str(value) if value < 13_000 else "*" for value in row) for row in values]
 

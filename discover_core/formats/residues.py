@@ -62,6 +62,8 @@ def residues_of(text: str, aligned: bool = False) -> str:
     it is a stop codon, as `*` is, and only the end may have one.
     """
     text = text.strip().removesuffix("//")
+    if number := re.search(r"\d+\.\d+", text):
+        raise ValueError(f"it holds numbers such as {number[0]}, as a profile or a prediction does, and no sequence")
     spelled = re.sub(r"[\s\d.-]" if aligned or "-" in text else r"[\s\d]", "", text)
     letters = _from_three_letters(spelled)
     if letters == spelled and (word := _word_among(text)):

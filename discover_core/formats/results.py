@@ -11,8 +11,7 @@ import numpy as np
 
 from discover_core.formats.model import format_ranges
 from discover_core.formats.tables import as_text, format_table
-from discover_core.geometry import runs
-from discover_core.records import Chain, Domain, Hit, Model, Result
+from discover_core.records import Chain, Domain, Hit, Result
 
 _DATABASES = ("uniprot", "pfam", "ec", "cath", "scop")
 # fmt: off
@@ -42,7 +41,6 @@ _MESSAGES = {
     "not judged": "probabilities are switched off, so the first hit may be of any fold",
     "no template": "every template is excluded",
 }
-_SHORTEST_DISORDER = 10
 
 
 def _decimal(value: float, form: str) -> str:
@@ -67,12 +65,6 @@ def format_segments(segments: Iterable[tuple[int, int]]) -> str:
     '1-95,210-260'
     """
     return ",".join(f"{first + 1}-{last}" for first, last in segments)
-
-
-def disordered(model: Model) -> list[tuple[int, int]]:
-    """The stretches of ten or more residues that are more likely disordered than not."""
-    stretches = [] if model.disorder is None else runs(model.disorder > 0.5)
-    return [(first, last) for first, last in stretches if last - first >= _SHORTEST_DISORDER]
 
 
 def _verdict(hit: Hit) -> Row:
@@ -102,7 +94,7 @@ def summary_row(result: Result, folder: str) -> Row:
         row["nf"] = float(result.depth)
     if model := result.model:
         row["model_confidence"] = float(model.confidence.mean())
-        row |= {"untemplated": format_ranges(model.untemplated), "disordered": format_segments(disordered(model))}
+        row |= {"untemplated": format_ranges(model.untemplated), "disordered": format_segments(model.disordered)}
     return as_cells(row)
 
 

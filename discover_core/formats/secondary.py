@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from discover_core.alphabet import COIL, HELIX, RARE_LETTERS, STRAND
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 from discover_core.formats.fasta import parse_records
 from discover_core.formats.numbers import as_numbers, as_shares, residue_rows, split_rows
 from discover_core.records.inputs import Secondary
@@ -13,7 +13,7 @@ from discover_core.records.inputs import Secondary
 _STATES = dict.fromkeys("HGI", HELIX) | dict.fromkeys("EB", STRAND) | dict.fromkeys("CLTSP- ", COIL)
 
 
-def _from_letters(letters: str, certainty: Array | float) -> Array:
+def _from_letters(letters: str, certainty: Floats | float) -> Floats:
     if not letters:
         raise ValueError("there are no residues")
     if stray := set(letters) - _STATES.keys():

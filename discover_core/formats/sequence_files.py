@@ -16,12 +16,14 @@ _DATABASES = {
 }
 """How a format starts, and its names in Biopython and in a message."""
 _REFUSED = {
+    r"^==== Secondary Structure": "DSSP's output",
     r"^(ATOM  |HETATM|HEADER {4}|CRYST1 |REMARK +\d|_atom_site\.|_entry\.id)": (
         "a structure (`discover inspect` prints its chains' sequences)"
     ),
     r"^(HHsearch \d|HMMER\d|Last position-specific)": "a profile",
     r"^(PFRMAT |# PSIPRED)": "a prediction for a query",
     r"^(Match_columns |T?BLAST[NPX] \d)": "a search's report",
+    r"^[^#;\n]*\d\.\d+[ \t]+-?\d+\.\d+[ \t]+-?\d+\.\d": "a table of numbers",
     r"\A@.*\n.*\n\+": "FASTQ",
     r"\A\{\\rtf": "rich text (RTF)",
     r"\A\s*<[?!a-zA-Z]": "XML or HTML",
@@ -72,13 +74,17 @@ def records_unless_fasta(path: Path, lines: list[str]) -> list[tuple[str, str]] 
     for start, (kind, title) in _DATABASES.items():
         if re.search(start, before_fasta or head.partition("\n")[0], re.MULTILINE):
             return _from_database(path, lines, kind, title)
+    if before_fasta == head and re.search(
+        r'(^|[\t,;])[ "]*sequence[ "]*([\t,;]|$)', head, re.IGNORECASE | re.MULTILINE
+    ):
+        return _from_table(path)
     for mark, title in _REFUSED.items():
         if re.search(mark, before_fasta, re.MULTILINE):
             raise DiscoverError(f"{path}: this is {title}, not a file of sequences. Give the queries as FASTA.")
+    if re.match(r">ss_(pred|dssp)", head):
+        raise DiscoverError(f"{path}: this starts with secondary structure. If it is an alignment, name it .a3m.")
     if before_fasta != head:
         return None
-    if re.search(r'(^|[\t,;])[ "]*sequence[ "]*([\t,;]|$)', head, re.IGNORECASE | re.MULTILINE):
-        return _from_table(path)
     if re.search(r"^[^#;\n]*[A-Za-z].*\S *[\t,;] *\"?[A-Za-z]{20}", head, re.MULTILINE):
         raise DiscoverError(f"{path}: this is a table without headings. Name its columns `name` and `sequence`.")
     return None

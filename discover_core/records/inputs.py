@@ -1,11 +1,12 @@
 """What a user knows about a query beyond its sequence: alignments, profiles, secondary structure and geometry."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from discover_core.alphabet import LETTERS
-from discover_core.arrays import Array
+from discover_core.arrays import Bytes, Floats, Ints
 from discover_core.records.chain import Chain
 
 GAP = len(LETTERS)
@@ -33,7 +34,7 @@ class Profile:
 
     sequence: str
     """Empty where the file has none."""
-    frequencies: Array
+    frequencies: Floats
     """(L, 20)."""
 
     def __len__(self) -> int:
@@ -45,11 +46,11 @@ class Secondary:
     """Predictions for single residues."""
 
     sequence: str
-    states: Array
+    states: Floats
     """(L, 3) probabilities."""
-    areas: Array | None = None
+    areas: Floats | None = None
     """(L,) in Å²."""
-    torsions: Array | None = None
+    torsions: Floats | None = None
     """(L, 2): phi and psi."""
 
     def __len__(self) -> int:
@@ -62,13 +63,13 @@ class Geometry:
 
     sequence: str
     length: int
-    pairs: Array
+    pairs: Ints
     """(n, 2), each pair once."""
-    edges: Array
+    edges: Floats
     """(k,) rising CB distances."""
-    below: Array
+    below: Floats
     """(n, k): the probability of lying under each edge."""
-    angles: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+    angles: Mapping[str, tuple[Ints, Floats]] = field(default_factory=dict)
     """For `omega`, `theta` or `phi`: (m, 2) ordered pairs, and the (m, bins) weights of their 15-degree bins."""
     may_be_longer: bool = False
     """The file gives no length, only the pairs' positions."""
@@ -81,7 +82,7 @@ class Geometry:
     def part(self, first: int, last: int) -> "Geometry":
         """The pairs within a stretch, counted from its start."""
 
-        def inside(pairs: Array, values: Array) -> tuple[Array, Array]:
+        def inside(pairs: Ints, values: Floats) -> tuple[Ints, Floats]:
             keep = ((pairs >= first) & (pairs < last)).all(axis=1)
             return pairs[keep] - first, values[keep]
 
@@ -98,16 +99,16 @@ KINDS = {Msa: "msa", Profile: "profile", Secondary: "secondary", Geometry: "geom
 class Inputs:
     """One query's inputs, checked against it and laid out by its residues."""
 
-    msa: Array | None = None
+    msa: Bytes | None = None
     """(rows, L) letter codes or GAP, the query first."""
-    profile: Array | None = None
+    profile: Floats | None = None
     secondary: Secondary | None = None
     geometry: Geometry | None = None
 
     def part(self, first: int, last: int) -> "Inputs":
         """The inputs of a stretch of the query."""
 
-        def cut(values: Array | None) -> Array | None:
+        def cut(values: Floats | None) -> Floats | None:
             return None if values is None else values[first:last]
 
         local = self.secondary

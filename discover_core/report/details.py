@@ -15,7 +15,7 @@ import numpy as np
 from discover_core.arrays import Floats, Ints
 from discover_core.formats.files import read_bytes
 from discover_core.formats.model import format_pdb
-from discover_core.formats.results import as_cells, disordered, domain_row, hit_row
+from discover_core.formats.results import as_cells, domain_row, hit_row
 from discover_core.geometry import CA, beta_carbons
 from discover_core.records import Alignment, Chain, Domain, Hit, Model, Result
 from discover_core.report.superposition import laid_on
@@ -78,7 +78,7 @@ def _of_domain(domain: Domain, hits: tuple[Hit, ...]) -> Details:
 def _of_model(model: Model, pdb: str) -> Details:
     shown: Details = {"pdb": pdb, "confidence": _percents(model.confidence / 100)}
     shown |= {"templates": model.templates}
-    shown["disordered"] = disordered(model)
+    shown["disordered"] = model.disordered
     if model.distance_error is not None:
         sample = np.linspace(0, len(model.sequence) - 1, min(len(model.sequence), _ERROR_MAP_SIDE)).round().astype(int)
         shown["errors"] = np.rint(2 * model.distance_error[np.ix_(sample, sample)]).astype(int).tolist()  # Half Å.

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from discover_core.alphabet import BACKGROUND, LARGEST_AREA, UNKNOWN, blosum62, encode
-from discover_core.arrays import Array
+from discover_core.arrays import Bytes, Floats
 from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, QueryFeatures, probabilities, stored
 from discover_core.geometry import bumps
 from discover_core.kernels.pairs import DISTANCE_EDGES
@@ -39,14 +39,14 @@ def average(own: QueryFeatures, others: Sequence[QueryFeatures]) -> QueryFeature
     return replace(own, pairs=pairs, **{name: np.mean([getattr(one, name) for one in every], axis=0) for name in names})
 
 
-def smoothed(frequencies: Array) -> Array:
+def smoothed(frequencies: Floats) -> Floats:
     """With pseudocounts from BLOSUM62, so that no amino acid is impossible."""
     substitution = BACKGROUND * np.exp2(blosum62()[:UNKNOWN, :UNKNOWN] / 2)
     substitution /= substitution.sum(axis=1, keepdims=True)
     return ((1 - _PSEUDOCOUNTS) * frequencies + _PSEUDOCOUNTS * frequencies @ substitution).astype(np.float32)
 
 
-def _rebinned(predicted: Array, geometry: Geometry) -> Array:
+def _rebinned(predicted: Floats, geometry: Geometry) -> Floats:
     """The supplied distances in our bins. Within one of its own bins, the shape is the prediction's."""
     ours, theirs = np.r_[0, DISTANCE_EDGES, 1e3], np.r_[0, geometry.edges, 1e3]
     sums = np.pad((predicted / predicted.sum(axis=1, keepdims=True)).cumsum(axis=1), ((0, 0), (1, 0)))
@@ -58,7 +58,7 @@ def _rebinned(predicted: Array, geometry: Geometry) -> Array:
     return np.diff(given[:, low] + along * (given[:, low + 1] - given[:, low]), axis=1)
 
 
-def _with_geometry(pairs: Array, geometry: Geometry, share: float) -> Array:
+def _with_geometry(pairs: Bytes, geometry: Geometry, share: float) -> Bytes:
     pairs, (i, j) = pairs.copy(), geometry.pairs.T
     predicted = probabilities(pairs[i, j, DISTANCES])
     mixed = stored((1 - share) * predicted + share * _rebinned(predicted, geometry))
@@ -71,7 +71,7 @@ def _with_geometry(pairs: Array, geometry: Geometry, share: float) -> Array:
 
 def with_inputs(features: QueryFeatures, inputs: Inputs, share: float) -> QueryFeatures:
     """Each input takes this share of the matching prediction's place. A profile goes before an alignment's."""
-    given: dict[str, Array] = {}
+    given: dict[str, Floats] = {}
     if inputs.profile is not None:
         given["profile"] = smoothed(inputs.profile)
     elif inputs.msa is not None:

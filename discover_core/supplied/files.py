@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import ndtr
 
-from discover_core.arrays import Array
+from discover_core.arrays import Bytes
 from discover_core.errors import DiscoverError
 from discover_core.features.query import ORIENTED_WITHIN
 from discover_core.formats.distances import ANGLES
@@ -55,7 +55,7 @@ def _check_register(path: Path, found: Geometry, sequence: str) -> None:
     log.warning("%s has no sequence, and ends %d residues early: we take it to start with the query", path, missing)
 
 
-def _columns(path: Path, found: Msa, sequence: str) -> Array:
+def _columns(path: Path, found: Msa, sequence: str) -> Bytes:
     rows = (row.replace("-", "").upper() for row in found.rows)
     at = next((at for at, row in enumerate(rows) if same_protein(row, sequence)), None)
     if at is None:

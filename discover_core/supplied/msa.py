@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from discover_core.alphabet import UNKNOWN, decode, encode
-from discover_core.arrays import Array
+from discover_core.arrays import Bytes, Floats, Ints
 from discover_core.errors import DiscoverError
 from discover_core.kernels.depth import neighbour_counts
 from discover_core.records.inputs import GAP, Msa
@@ -16,7 +16,7 @@ _CLOSE = 0.3
 _MOST_COUNTED = 30_000
 
 
-def on_query(msa: Msa, row: int) -> Array:
+def on_query(msa: Msa, row: int) -> Bytes:
     """The columns in which this row has a residue, with the row first. Its own insertions face gaps."""
     text = re.sub("[a-z]+", "", "".join(msa.rows))
     codes = np.where(np.frombuffer(text.encode(), np.uint8) == ord("-"), GAP, encode(text)).reshape(len(msa.rows), -1)
@@ -27,11 +27,11 @@ def on_query(msa: Msa, row: int) -> Array:
     return np.vstack([result[row], np.delete(result, row, axis=0)])
 
 
-def _counts(rows: Array, weights: Array) -> Array:
+def _counts(rows: Bytes, weights: Floats) -> Floats:
     return np.array([np.bincount(column, weights, GAP + 1)[:UNKNOWN] for column in rows.T])
 
 
-def henikoff_profile(rows: Array) -> Array:
+def henikoff_profile(rows: Bytes) -> Floats:
     """(L, 20) frequencies. A sequence weighs the sum over columns of 1 / (kinds of letter x copies of its own)."""
     counts = _counts(rows, np.ones(len(rows)))
     shares = np.pad(1 / np.maximum(counts * (counts > 0).sum(axis=1, keepdims=True), 1), ((0, 0), (0, 2)))
@@ -39,16 +39,16 @@ def henikoff_profile(rows: Array) -> Array:
     return weighted / weighted.sum(axis=1, keepdims=True)
 
 
-def _identity(rows: Array, other: Array) -> Array:
+def _identity(rows: Bytes, other: Bytes) -> Floats:
     return ((rows == other) & (rows != GAP)).sum(axis=1) / np.maximum((rows != GAP).sum(axis=1), 1)
 
 
-def profile_of(rows: Array) -> Array:
+def profile_of(rows: Bytes) -> Floats:
     """The mean of the close and the distant profile, as Eq 2 uses them."""
     return (henikoff_profile(rows[_identity(rows, rows[0]) >= _CLOSE]) + henikoff_profile(rows)) / 2
 
 
-def mutual_information(rows: Array, pairs: Array) -> Array:
+def mutual_information(rows: Bytes, pairs: Ints) -> Floats:
     """Between each of these (n, 2) pairs of columns, in nats, over the rows that have both."""
     result = np.zeros(len(pairs))
     for n, (i, j) in enumerate(pairs.tolist()):
@@ -59,13 +59,13 @@ def mutual_information(rows: Array, pairs: Array) -> Array:
     return result
 
 
-def effective_depth(rows: Array) -> float:
+def effective_depth(rows: Bytes) -> float:
     """Nf (Zhang et al. 2020): sequences that are 80% identical count as one, over the root of the length."""
     counts = neighbour_counts(np.ascontiguousarray(rows[:_MOST_COUNTED]), int(np.ceil(0.8 * rows.shape[1])))
     return float((1 / counts).sum() / np.sqrt(rows.shape[1]))
 
 
-def typical_homologues(rows: Array, most: int) -> list[str]:
+def typical_homologues(rows: Bytes, most: int) -> list[str]:
     """Nearly complete rows that are most like the family and unlike one another, with the query in their gaps."""
     fit = np.pad(np.log(henikoff_profile(rows) + 0.01), ((0, 0), (0, 2)), constant_values=np.log(0.01))
     scores, identity = fit[np.arange(rows.shape[1]), rows].sum(axis=1), _identity(rows, rows[0])

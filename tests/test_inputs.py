@@ -1,6 +1,7 @@
 """The files that go with a query: made here from known values, and real ones where the data folder is at hand."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -278,8 +279,10 @@ def test_a_folder_for_a_batch(discover, chains, library, structures):
     assert (float(rows[0]["nf"]), rows[2]["nf"]) == (pytest.approx(10 / len(first) ** 0.5, abs=0.06), "")
     assert f"it has {len(first)} residues and the query has {len(second)}" in rows[1]["message"]
     assert "no file for 1 queries, such as three" in messages
+    assert "results of 2 queries" in discover(*run, "--msa", shutil.copytree("msas", "moved"))[2]
     fasta("msas/one.a3m", a=first, b=first)
-    assert "results of 1 queries" in discover(*run, "--msa", "msas")[2]
+    assert "earlier result for one" in discover(*run, "--msa", "msas")[2]
+    assert "results of 1 queries" in discover(*run, "--msa", "msas", "--overwrite")[2]
     assert "is for one query" in discover(*run, "--msa", "msas/one.a3m")[2]
 
 

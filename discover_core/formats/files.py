@@ -99,6 +99,12 @@ def stamp(path: Path) -> str:
     return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
 
 
+def content_digest(path: Path) -> str:
+    """As `stamp`, but by content, so that moving or copying changes nothing."""
+    files = [file for file in files_under(path) or [path] if file.is_file()]
+    return hashlib.sha256(b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)).hexdigest()[:16]
+
+
 def _state(path: Path) -> os.stat_result | None:
     try:
         return path.stat()

@@ -15,7 +15,7 @@ from discover_core.errors import DiscoverError
 from discover_core.features.query import ORIENTED_WITHIN
 from discover_core.formats.distances import ANGLES
 from discover_core.formats.fasta import parse_records
-from discover_core.formats.files import plain_stem, plain_suffix, read_lines, stamp
+from discover_core.formats.files import content_digest, plain_stem, plain_suffix, read_lines, stamp
 from discover_core.formats.ids import Closeness, IdIndex
 from discover_core.formats.inputs import (
     files_by_stem,
@@ -180,8 +180,8 @@ class Supplier:
         return ({"msa": [Path(query.msa)]} if query.msa else {}) | self.files[query.name]
 
     def fingerprint(self, query: Query) -> str:
-        """Changes whenever the query's files do."""
-        given = {option: [stamp(path) for path in paths] for option, paths in self._files_of(query).items()}
+        """Changes with what the query's files hold, wherever they lie. The database goes by its size and time."""
+        given = {option: [content_digest(path) for path in paths] for option, paths in self._files_of(query).items()}
         return repr((given, self.database and stamp(self.database)))
 
     def inputs(self, query: Query) -> Inputs:

@@ -99,6 +99,10 @@ def test_a_foldcomp_set_in_steps_and_in_shards(discover, server, chains, monkeyp
         title = f"ALPHAFOLD MONOMER V2.0 PREDICTION FOR A PROTEIN WITH A NAME THAT FILLS A LINE, NO {n} (P{n:05})"
         entries[f"AF-P{n:05}-F1-model_v4", title] = text * (n != 3)
     server.files = foldcomp_database("/foldcomp/afdb_swissprot_v4", entries)
+    whole = server.files[path := "/foldcomp/afdb_swissprot_v4"]
+    server.files[path] = whole[:-99]
+    assert "shorter than its index says" in discover("library", "download", "afdb-swissprot", "-o", "lib")[2]
+    server.files[path] = whole
     status, _, messages = discover("library", "download", "afdb-swissprot", "-o", "lib")
     assert (status, "11 templates added, 1 skipped" in messages, "MB to download" in messages) == (0, True, True)
     assert "AF-P00003-F1-model_v4.fcz: not a readable structure" in messages

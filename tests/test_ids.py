@@ -1,6 +1,8 @@
 import pytest
 
 from discover_core.formats.ids import IdIndex, match_ids
+from discover_core.formats.labels import FOLD, SELF, read_labels, shared_levels
+from discover_core.formats.targets import read_targets
 
 NAMES = [
     *("1a8o", "3o5r", "1hvr_A", "1hvr_B", "4v6x_A", "4v6x_a", "4v6x_1", "pdb_00011abc_C", "d1dlwa_", "1oaiA01"),
@@ -43,3 +45,12 @@ def test_only_exclusions_reach_the_chains_of_any_file():
     assert match_ids(["1hvr"], ["1hvr", "1hvr_A"])["1hvr"] == [0]
     assert match_ids(["1hvr"], ["1hvr", "1hvr_A"], parts=True)["1hvr"] == [0, 1]
     assert IdIndex(["1hvr", "1HVR:A", "1hvr_B"]).closest("1hvr_A") == [1]
+
+
+def test_a_benchmarks_labels_and_natives_in_other_spellings(tmp_path):
+    (tmp_path / "labels.tsv").write_text("id\tsccs\n1ABC:A\ta.1.1.1\nD1DLWA_\ta.1.2.1\n")
+    levels = shared_levels(read_labels(tmp_path / "labels.tsv"), "1abc_A", ["1abc_A", "d1dlwa_", "1abc_B"])
+    assert levels.tolist() == [SELF, FOLD, -1]
+    (tmp_path / "targets.tsv").write_text("target\n1HVR:B\npdb_00001ubq_A\n")
+    targets = read_targets(tmp_path / "targets.tsv", {"pdb1hvr": [tmp_path / "pdb1hvr.ent"]})
+    assert [target.native for target in targets] == [f"{tmp_path}/pdb1hvr.ent:B", "pdb:pdb_00001ubq_A"]

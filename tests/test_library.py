@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
+from workflow import snakemake
 
 from discover_core import DiscoverError, Options, add_to_library, build_library
 from discover_core.library import build, index, packing, sources, store
@@ -59,6 +61,12 @@ def test_a_file_of_paths_is_a_source(discover, structures):
     assert Structures(Path("lib")).names == [first.stem, "near it"]
 
 
+def test_the_pipeline_builds_in_shards_and_merges(discover, structures):
+    status, log = snakemake({"templates": [str(structures)], "library_shards": 2}, "results/library", "-np")
+    assert (status, re.findall(r"--shard (\S+)", log).count("2/2")) == (0, 1)
+    assert "library merge results/library_shards/1-of-2 results/library_shards/2-of-2" in log
+
+
 def test_annotating_changes_only_what_it_is_told(discover, library, structures, chains):
     shutil.copytree(library, "lib")
     Path("labels.csv").write_text(f"id;label\n{chains[0].name.upper()};c.47.1.2\n")
@@ -93,6 +101,7 @@ def test_a_worker_that_dies_is_an_error():
 def test_workers_end_with_a_parent_that_is_killed():
     script = """
 import os
+import re
 from discover_core.work import in_processes
 
 for _ in in_processes(lambda _: [bytes(10**6)], range(99), 2, 1):

@@ -55,7 +55,7 @@ def test_the_best_chain_of_each_cluster(discover, pdb, chains):
     status, _, messages = discover(*DOWNLOAD)
     library = Structures(Path("lib"))
     assert (status, library.names) == (0, ["1new_A", "2nmr_A", "pdb_00013big_A"])
-    assert "3 chains to fetch from 3 entries, about" in messages
+    assert "3 chains from 3 entries, about 1 MB to download" in messages
     new, nmr = library.chain(0), library.chain(1)
     assert (new.sequence, new.numbers[0], new.released, new.resolution) == (
         chains[1].sequence[2:],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from discover_core.arrays import Ints
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import read_lines
+from discover_core.formats.ids import IdIndex
 from discover_core.formats.tables import read_table
 
 CLASS, FOLD, SUPERFAMILY, FAMILY, SELF = 1, 2, 3, 4, 5
@@ -42,10 +44,33 @@ class Label:
         return next((level for level in range(FAMILY) if self.sccs[level] != other.sccs[level]), FAMILY)
 
 
+class LabelTable(dict[str, Label]):
+    """Labels under the table's own ids. `table[name]` also finds an id in any other usual spelling."""
+
+    @cached_property
+    def _index(self) -> IdIndex:
+        return IdIndex(self)
+
+    def __missing__(self, name: str) -> Label:
+        if len(found := {self[self._index.texts[place]] for place in self._index.closest(name)}) != 1:
+            raise KeyError(name)
+        return found.pop()
+
+
 def shared_levels(labels: Mapping[str, Label], name: str, others: Iterable[str]) -> Ints:
     """The level that each of the others shares with this domain: SELF for itself, and -1 for one without a label."""
-    own = labels[name]
-    return np.array([SELF if one == name else own.shared(labels[one]) if one in labels else -1 for one in others], int)
+
+    def level(other: str) -> int:
+        try:
+            return SELF if other == name else own.shared(labels[other])
+        except KeyError:
+            return -1
+
+    try:
+        own = labels[name]
+    except KeyError:
+        raise DiscoverError(f"the table of labels has no id that matches {name}") from None
+    return np.array(list(map(level, others)), int)
 
 
 def _classified(lines: list[str]) -> dict[str, dict[str, str]]:
@@ -101,4 +126,4 @@ def read_labels(path: Path) -> dict[str, Label]:
     for name, label in labels.items():
         if len(label.sccs) != FAMILY:
             raise DiscoverError(f"{path}: the sccs of {name} is not of the form class.fold.superfamily.family")
-    return labels
+    return LabelTable(labels)

@@ -29,7 +29,7 @@ PAUSES = (1, 4, 15)
 """Seconds before each further try. A try that got some way does not count."""
 _MOST_WAITS, _LONGEST_WAIT = 10, 300
 """How often, and for how many seconds, we wait when a server asks us to slow down."""
-CONNECTIONS = 4
+CONNECTIONS, _SAMPLE = 4, 50
 _local = threading.local()
 
 
@@ -165,6 +165,13 @@ def _entry_urls(entry: str) -> list[str]:
     full, old = long_id(entry), f"{site(_PDB_SITE)}/pub/pdb/data/structures/divided/mmCIF/{entry[1:3]}/{entry}.cif.gz"
     path = f"pub/wwpdb/pdb/data/entries/{full[-3:-1]}/{full}/structures/{full}.cif.gz"
     return list(dict.fromkeys([old] * (entry != full) + [f"{site(one)}/{path}" for one in (_PDB_SITE, _NEXT_PDB_SITE)]))
+
+
+def size_of_entries(entries: Sequence[str]) -> int:
+    """The bytes of these entries' files, from an evenly spread sample. 0 if the server does not say."""
+    sample = entries[:: len(entries) // _SAMPLE + 1]
+    sizes = [next(filter(None, map(size_of, _entry_urls(entry)[:2])), 0) for entry in sample]
+    return sum(sizes) * len(entries) // max(sum(map(bool, sizes)), 1)
 
 
 def _obsolescence(path: Path, entry: str) -> str:

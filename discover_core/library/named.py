@@ -58,12 +58,10 @@ class Plan(NamedTuple):
 
 def _announce(name: str, content: str, downloaded: int, stored: int, folder: Path) -> None:
     def size(count: int) -> str:
-        return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
+        return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{max(count / 1e6, 1):.0f} MB"
 
-    sizes = [f"{size(downloaded)} to download"] * bool(downloaded) + [f"about {size(stored)} on disk"] * bool(stored)
-    log.info(
-        "%s: %s", name, ", ".join([content, *sizes] if sizes else [content, "of a size that the site does not give"])
-    )
+    sizes = [f"about {size(count)} {use}" for count, use in ((downloaded, "to download"), (stored, "on disk")) if count]
+    log.info("%s: %s, %s", name, content, ", ".join(sizes) or "of a size that the site does not give")
     if stored > (free := shutil.disk_usage(folder).free):
         log.warning("%s has only %s free. Set DISCOVER_CACHE, or -o, to a larger disk.", folder.parent, size(free))
 
@@ -90,6 +88,12 @@ def _foldcomp(name: str, waiting: Path, threads: int) -> Plan:
     size = download.size_of(url)
     _announce(name, "predicted structures", size, _FOLDCOMP_GROWTH * size, waiting)
     *_, path = (download.fetch(url + ending, waiting / (database + ending)) for ending in fcz.DATABASE_FILES[::-1])
+    try:
+        next(fcz.read_database(path), None)
+    except DiscoverError as error:
+        for ending in fcz.DATABASE_FILES:
+            Path(f"{path}{ending}").unlink()
+        raise DiscoverError(f"{error}\nRun again to fetch it anew.") from error
     count = 1 + path.stat().st_size // _STEP_BYTES
     return Plan([partial(chains_of, [path], threads, shard=(at, count)) for at in range(count)], (database, count))
 
@@ -103,8 +107,10 @@ def _entries(wanted: dict[str, set[str]], waiting: Path, threads: int) -> Plan:
 
 def _representatives(choice: pdb.Choice, held: set[pdb.Entity], waiting: Path, threads: int) -> Plan:
     new = [members for members in choice.clusters if members[0][:2] not in held]
-    content = f"{len(new):,} chains to fetch from {len({members[0].entry for members in new}):,} entries"
-    _announce("pdb", content, 0, max(_BYTES_PER_RESIDUE * sum(members[0].residues for members in new), 1), waiting)
+    entries, residues = sorted({members[0].entry for members in new}), sum(members[0].residues for members in new)
+    if new:
+        content = f"{len(new):,} chains from {len(entries):,} entries"
+        _announce("pdb", content, download.size_of_entries(entries), _BYTES_PER_RESIDUE * residues, waiting)
 
     def unknown(report: BuildReport) -> Iterable[Found]:
         for entry in choice.unknown:

@@ -75,7 +75,9 @@ class Excluder:
 
     def _resolve(self, path: Path, query_names: Sequence[str]) -> None:
         entries = read_exclusions(path, self._templates, query_names)
-        if entries and not any(entry.templates for entry in entries):
+        if not entries:
+            log.warning("%s holds no ids, so it excludes nothing", path)
+        elif not any(entry.templates for entry in entries):
             raise DiscoverError(
                 f"{path}: none of its {len(entries):,} ids, such as {entries[0].template!r}, matches a template, so "
                 f"nothing would be excluded. The library's ids look like {self.library.names[0]!r}."

@@ -1,5 +1,6 @@
 """Running work in threads or processes, with a progress bar."""
 
+import logging
 import os
 import signal
 import threading
@@ -79,7 +80,8 @@ def progress(items: Iterable[T], label: str, total: int | None) -> Iterable[T]:
     """The same items, with a bar on standard error if that is a terminal and the work takes over a second."""
     from tqdm import tqdm
 
-    bar: Iterable[T] = tqdm(items, desc=label, total=total, delay=1, disable=None, leave=False)
+    quiet = logging.getLogger("discover_core").level > logging.INFO  # As --quiet sets it.
+    bar: Iterable[T] = tqdm(items, desc=label, total=total, delay=1, disable=quiet or None, leave=False)
     return bar
 
 

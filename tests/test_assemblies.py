@@ -136,6 +136,19 @@ def test_a_given_alignment_serves_every_copy(dimer, tmp_path):
     assert not model.ligands
 
 
+def test_a_biological_unit_file_holds_its_copies_as_models(dimer, tmp_path):
+    structure = gemmi.read_structure(str(dimer[0]))
+    structure.raw_remarks = []
+    structure.assemblies.clear()
+    turned = structure.add_model(structure[0].clone())
+    turned.transform_pos_and_adp(gemmi.Transform(gemmi.Mat33([[0, -1, 0], [1, 0, 0], [0, 0, 1]]), gemmi.Vec3(90, 0, 0)))
+    structure.renumber_models()
+    structure.write_pdb(str(tmp_path / "t.pdb1"))
+    model = dc.model(dimer[1], tmp_path / "t.pdb1", assembly=True)
+    wanted = [one.atom.pos.tolist() for own in structure for one in own.all() if one.atom.name == "CA"]
+    np.testing.assert_allclose(model.atoms[:, CA], wanted, atol=0.6)
+
+
 def test_heteromers_in_each_spelling(discover, chains):
     structure = gemmi.Structure()
     structure.add_model(gemmi.Model(1))
@@ -183,6 +196,13 @@ def test_refusals_come_before_any_network(discover, dimer, monkeypatch):
         fasta("q.fa", q=sequence)
         status, _, said = discover("model", *arguments, "-o", "m.pdb")
         assert (status, message in said, Path("m.pdb").exists()) == (1, True, False), said
+
+
+def test_chains_in_one_place_are_refused(dimer, tmp_path):
+    atoms = dimer[0].read_text()[dimer[0].read_text().index("ATOM") :]
+    (tmp_path / "t.pdb").write_text(biomt((np.eye(3), (0, 0, 0)), (np.eye(3), (1, 0, 0))) + atoms)
+    with pytest.raises(dc.DiscoverError, match="chains A and A#2 lie in the same place"):
+        dc.model(dimer[1], tmp_path / "t.pdb", assembly=True)
 
 
 def test_a_pdb_id_is_fetched_once(discover, dimer, server):

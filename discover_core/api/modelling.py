@@ -78,11 +78,11 @@ def _locate(structure: Location) -> tuple[Path, str | None]:
     return (Path(file), chain_id) if colon else (Path(text), None)
 
 
-def _hint(chain: Chain) -> None:
-    """Say what the template has that a plain model leaves out."""
-    if chain.oligomeric_state not in ("", "monomer"):
+def _hint(chain: Chain, assembly: bool, ligands: bool) -> None:
+    """Say what the template has that was not asked for."""
+    if not assembly and chain.oligomeric_state not in ("", "monomer"):
         log.info("%s is part of a %s. Add --assembly to build that.", chain.name, chain.oligomeric_state)
-    if chain.ligands:
+    if not ligands and chain.ligands:
         log.info("%s binds %s. Add --ligands to carry over what fits.", chain.name, ", ".join(chain.ligands))
 
 
@@ -128,7 +128,7 @@ def _one_chain_model(query: Query, structure: Structure, alignment: Location | N
         structure = path if chain_id is None else f"{path}:{chain_id}"
     chain = one_chain(structure)
     chainwise = _Chainwise([query], chain, alignment, options)
-    _hint(chain)
+    _hint(chain, assembly=False, ligands=False)
     from discover_core.networks.hardware import serial_libraries
 
     with serial_libraries():
@@ -182,7 +182,8 @@ def model(
         ("" if assembly is True else str(assembly)) if assembly else None,
         set(re.findall(r"[^\s,;]+", " ".join(named).upper())) if ligands else None,
     )
-    chainwise = _Chainwise(queries, next(iter(plan.targets)), alignment, options)
+    chainwise = _Chainwise(queries, first := next(iter(plan.targets)), alignment, options)
+    _hint(first, bool(assembly), bool(ligands))
     from discover_core.modelling.assembly import build_assembly
     from discover_core.networks.hardware import serial_libraries
 

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from discover_core.arrays import Bools, Floats, Ints
 from discover_core.errors import DiscoverError
-from discover_core.formats.files import read_bytes
+from discover_core.formats.files import plain_suffix, read_bytes
 from discover_core.formats.residues import SHORTEST_QUERY
 from discover_core.formats.structure import chains_named, parse_file, parse_structure
 from discover_core.records import Chain
@@ -128,6 +128,24 @@ def _ligands(residues: Sequence[_Listed]) -> list[Part]:
     return [_ligand([residues[at] for at in np.flatnonzero(groups == group).tolist()]) for group in range(count)]
 
 
+def _models_as_assembly(data: bytes, path: Path) -> gemmi.Assembly | None:
+    """The PDB's `.pdb1` files hold an assembly's copies as models. Each gives the operator that lays the first on it."""
+    models = [parse_structure(text, path)[0] for text in data.split(b"\nMODEL ")[1:]]
+    traces = [[one.atom.pos for one in model.all() if one.atom.name == "CA"] for model in models]
+    if len(models) < 2:
+        return None
+    if len(set(map(len, traces))) > 1:
+        raise DiscoverError(f"{path}: its models are not copies of one another. Use the entry's own file, or its id.")
+    assembly, generator = gemmi.Assembly("1"), gemmi.Assembly.Gen()
+    generator.chains = [chain.name for chain in models[0]]
+    for trace in traces:
+        operator = gemmi.Assembly.Operator()
+        operator.transform = gemmi.superpose_positions(trace, traces[0]).transform
+        generator.operators.append(operator)
+    assembly.generators.append(generator)
+    return assembly
+
+
 class Entry:
     """The first model of a structure file, and the chain that was named with it, if any.
 
@@ -142,6 +160,9 @@ class Entry:
         if chain_id is not None and not self.named:
             has = ", ".join(repr(chain.chain_id) for chain in chains)
             raise DiscoverError(f"{path}: no protein chain {chain_id!r}; it has {has}")
+        if plain_suffix(path) == ".pdb1" and (copies := _models_as_assembly(data, path)):
+            self._structure.assemblies.clear()
+            self._structure.assemblies.append(copies)
         shortest = _LONGEST_PEPTIDE + 1 if peptides_are_ligands else SHORTEST_QUERY
         self.chains = [chain for chain in chains if len(chain) >= shortest or chain is self.named] or chains
 

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from discover_core.arrays import Floats
 from discover_core.formats.entry import Part, bonds_within
 from discover_core.modelling import subunits
-from discover_core.modelling.plan import Plan, check_size
+from discover_core.modelling.plan import Plan, check_apart, check_size
 from discover_core.modelling.sites import (
     TOUCHING,
     Site,
@@ -26,10 +26,12 @@ from discover_core.modelling.sites import (
     nearby,
     residue_label,
 )
-from discover_core.modelling.subunits import LIKELY, Align, Build, Unit
+from discover_core.modelling.subunits import Align, Build, Unit
 from discover_core.modelling.together import Complex
 from discover_core.records import Model
 from discover_core.records.model import CHAIN_IDS, AtomId, Interface, Ligand, Link, Subunit
+
+_DOUBTFUL_INTERFACE = 0.25
 
 
 def _sites(plan: Plan, units: Sequence[Unit]) -> list[Site]:
@@ -74,7 +76,7 @@ def _ligands(whole: Complex, atoms: Floats, sites: Sequence[Site], verdicts: Seq
         yield Ligand(part.name, part.origin, kept, reason, np.unique(touching[touching >= 0]), part.atoms, part.polymer)
 
 
-def _notes(plan: Plan, whole: Complex, atoms: Floats) -> Iterator[str]:
+def _notes(plan: Plan, whole: Complex, atoms: Floats, contacts: Sequence[Interface]) -> Iterator[str]:
     units, used = whole.units, {unit.part for unit in whole.units}
     if plan.assembly == "":
         yield "The file defines no assembly, so its chains are taken as they lie"
@@ -89,9 +91,11 @@ def _notes(plan: Plan, whole: Complex, atoms: Floats) -> Iterator[str]:
     )
     if labels := sorted(modified):
         yield f"The model has the query's standard residues in place of the template's {', '.join(labels)}"
-    for query, probability in {unit.query: unit.fit.probability for unit in units}.items():
-        if probability < LIKELY:
-            yield f"The probability that {query} has the template's fold is only {probability:.2f}"
+    for query, fit in {unit.query: unit.fit for unit in units}.items():
+        if not fit.is_likely:
+            yield f"The probability that {query} has the template's fold is only {fit.probability:.2f}"
+    if contacts and max(contacts, key=lambda one: one.residues).conserved < _DOUBTFUL_INTERFACE:
+        yield "Little of the largest interface is conserved: the query may not form this assembly"
     if count := len(whole.clashes(atoms)):
         yield f"{count} pairs of residues of different chains still clash: the query may not form this assembly"
 
@@ -101,6 +105,7 @@ def build_assembly(plan: Plan, align: Align, build: Build, seed: int) -> Model:
     align = cache(align)
     placed = subunits.match(list(plan.queries), plan.targets, align)
     check_size(len(placed), sum(len(plan.queries[query]) for query, _ in placed))
+    check_apart([part for _, part in placed])
     units = subunits.build_units(placed, align, build)
     sites, crowded = _sites(plan, units), set[Part]()
     while True:
@@ -110,6 +115,7 @@ def build_assembly(plan: Plan, align: Align, build: Build, seed: int) -> Model:
         if not more:
             break
         crowded |= {site.part for site in more}
+    contacts = tuple(Interface((CHAIN_IDS[a], CHAIN_IDS[b]), n, share) for a, b, n, share in interfaces(units))
     models, starts = [unit.model for unit in units], whole.starts.tolist()
     disorder = [model.disorder for model in models if model.disorder is not None]
     return replace(
@@ -127,8 +133,8 @@ def build_assembly(plan: Plan, align: Align, build: Build, seed: int) -> Model:
             )
             for at, unit in enumerate(units)
         ),
-        interfaces=tuple(Interface((CHAIN_IDS[a], CHAIN_IDS[b]), n, share) for a, b, n, share in interfaces(units)),
+        interfaces=contacts,
         ligands=tuple(_ligands(whole, atoms, sites, verdicts)),
         links=tuple(_links(whole, {site.part: at for at, site in enumerate(sites) if verdicts[at].kept})),
-        notes=tuple(_notes(plan, whole, atoms)),
+        notes=tuple(_notes(plan, whole, atoms, contacts)),
     )

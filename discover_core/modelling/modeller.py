@@ -14,7 +14,7 @@ import gemmi
 import numpy as np
 
 from discover_core.alphabet import HELIX, STRAND
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 from discover_core.chemistry import CB, MOST_ATOMS, residue
 from discover_core.errors import DiscoverError
 from discover_core.features.query import OMEGAS, ORIENTED_WITHIN, PHIS, THETAS, QueryFeatures, probabilities
@@ -40,7 +40,7 @@ def _known(sequence: str) -> str:
     return sequence.replace("X", "A")
 
 
-def _template_atoms(chain: Chain) -> Array:
+def _template_atoms(chain: Chain) -> Floats:
     """(L, 14, 3): the backbone, and ideal side chains at the chain's own chi angles, or else just CB."""
     atoms = np.full((len(chain), MOST_ATOMS, 3), np.nan)
     for at, (letter, chi, frame) in enumerate(zip(chain.sequence, chain.chi, frames(chain.backbone), strict=True)):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from discover_core.errors import DiscoverError
 from discover_core.formats.entry import Entry, Part
@@ -37,6 +38,19 @@ def check_size(chains: int, residues: int) -> None:
             f"the assembly would have {chains:,} chains and {residues:,} residues; the limits are {MOST_CHAINS} and "
             f"{MOST_RESIDUES:,}. Model one chain, a smaller assembly of the file, or a file that holds only a part."
         )
+
+
+def check_apart(parts: Sequence[Part]) -> None:
+    """Refuse chains that lie in one place, as superposed structures and a crystal's alternatives do."""
+    traces = [part.move(part.chain.trace) for part in parts if part.chain]
+    owners = np.repeat(np.arange(len(traces)), list(map(len, traces)))
+    pairs = owners[KDTree(np.concatenate(traces)).query_pairs(2.0, output_type="ndarray")]
+    for (a, b), count in zip(*np.unique(pairs, axis=0, return_counts=True), strict=True):
+        if a != b and count > 0.1 * min(len(traces[a]), len(traces[b])):
+            raise DiscoverError(
+                f"the template's chains {parts[a].origin} and {parts[b].origin} lie in the same place. "
+                "Remove one from the file, or model a single chain."
+            )
 
 
 def same_residues(first: Chain, other: Chain) -> Alignment:

@@ -18,7 +18,7 @@ from discover_core.modelling.plan import same_residues
 from discover_core.modelling.restraints import held_to
 from discover_core.records import Alignment, Chain, Model
 
-LIKELY = 0.5
+_LIKELY = 0.5
 """The least probability of a query that fits a chain, and the least reliability of an aligned pair in a site."""
 _SAME_CONFORMATION = 2.0
 """Two chains of a protein are in one conformation within this CA RMSD, in ångströms."""
@@ -31,6 +31,12 @@ class Fit:
     alignment: Alignment
     reliability: Floats
     probability: float
+
+    @property
+    def is_likely(self) -> bool:
+        """By its probability or, as a chain may be too small to have a fold, by plain identity."""
+        shorter = min(len(self.alignment.query), len(self.alignment.template))
+        return self.probability >= _LIKELY or self.alignment.identical.sum() >= max(10, shorter / 2)
 
     @property
     def score(self) -> float:
@@ -77,7 +83,7 @@ class Unit:
     def reliable(self) -> Bools:
         """For each of the template's residues, whether it is reliably aligned and need not move to close a gap."""
         return (
-            self._by_template((self.fit.reliability >= LIKELY) & (self.settled[self.fit.alignment.pairs[:, 0]] > 0), 0)
+            self._by_template((self.fit.reliability >= _LIKELY) & (self.settled[self.fit.alignment.pairs[:, 0]] > 0), 0)
             > 0
         )
 
@@ -105,7 +111,7 @@ def match(queries: Sequence[str], copies: Mapping[Chain, list[Part]], align: Ali
     heads = list(copies)
     fits = [[align(query, chain) for chain in heads] for query in queries]
     scores = np.array([[fit.score for fit in row] for row in fits])
-    likely = np.array([[fit.probability >= LIKELY for fit in row] for row in fits]) | (len(queries) == 1)
+    likely = np.array([[fit.is_likely for fit in row] for row in fits]) | (len(queries) == 1)
     chosen = np.where(likely, scores, -np.inf).argmax(axis=1)
     for query, head in zip(*linear_sum_assignment(scores * likely, maximize=True), strict=True):
         chosen[query] = head if likely[query, head] else chosen[query]

@@ -14,6 +14,7 @@ from conftest import fasta
 from scipy.spatial import KDTree
 
 import discover_core as dc
+from discover_core.chemistry import residue
 from discover_core.evaluation.soundness import soundness
 from discover_core.formats.model import format_atoms
 from discover_core.formats.structure import read_chain, read_chains
@@ -21,6 +22,7 @@ from discover_core.geometry import CA, steps
 from discover_core.modelling import builder
 from discover_core.modelling.loose_ends import clear_loose_ends
 from discover_core.modelling.molecule import ideal_chain
+from discover_core.modelling.packing import Backbones, pack
 from discover_core.modelling.restraints import held_to
 
 YEAST_SOD1 = (
@@ -47,18 +49,19 @@ def biomt(*operators):
 
 @pytest.fixture(scope="module")
 def dimer(chains, tmp_path_factory):
-    """A two-fold dimer whose zinc lies on the axis, held by a lysine of each chain, and with a sulphate on a serine."""
-    chain = next(one for one in chains if "K" in one.sequence[10:-10] and "S" in one.sequence)
-    atoms = builder.build(held_to(chain, dc.Alignment.from_rows(chain.sequence, chain.sequence), None)).atoms
+    """A dimer whose zinc lies on the two-fold axis, held by each chain's lysine. A side chain touches a sulphate."""
+    chain = next(one for one in chains if "K" in one.sequence[10:-10])
+    atoms = pack(Backbones(chain.sequence, chain.backbone))
+    atoms[np.arange(14) >= np.array([len(residue(letter).names) for letter in chain.sequence])[:, None]] = np.nan
     atoms -= atoms[:, CA].mean(axis=0)
     lysines = [at for at in range(10, len(chain) - 10) if chain.sequence[at] == "K"]
     lysine = max(lysines, key=lambda at: np.linalg.norm(atoms[at, 8]))
     x = atoms[lysine, 8] / np.linalg.norm(atoms[lysine, 8])
     y = np.cross(x, (0, 0, 1)) / np.linalg.norm(np.cross(x, (0, 0, 1)))
     atoms = (atoms - atoms[lysine, 8]) @ np.stack([x, y, np.cross(x, y)]).T - (2.1, 0, 0)
-    back = atoms[np.argsort(atoms[:, CA, 0])[:3], CA].mean(axis=0)
-    points = atoms[np.isfinite(atoms[:, :, 0])]
-    sulphur = next(p for d in np.arange(0, 20, 0.1) if KDTree(points).query(p := back - (d, 0, 0))[0] > 3.6)
+    tips = atoms[:, 7][np.isfinite(atoms[:, 7, 0])]
+    tree, back = KDTree(atoms[np.isfinite(atoms[:, :, 0])]), tips[tips[:, 0].argmin()]
+    sulphur = next(p for d in np.arange(0, 20, 0.1) if tree.query(p := back - (d, 0, 0))[0] > 3.6)
     protein = "".join(line + "\n" for line in format_atoms(chain.sequence, atoms).splitlines() if line[:4] == "ATOM")
     ligands = hetatm("ZN", 201, [("ZN", "ZN", (0, 0, 0))]) + hetatm("SO4", 202, [(" S", "S", sulphur)])
     path = tmp_path_factory.mktemp("dimer") / "dimer.pdb"
@@ -117,6 +120,21 @@ def test_reasons_for_leaving_a_ligand(dimer):
     alone = dc.model(sequence, path, ligands=True)
     assert len(alone.chains) == 1
     assert alone.ligands[0].reason.endswith("chain A#2 binds it, and that chain is not in the model")
+
+
+@pytest.mark.parametrize(("letter", "reason"), [("P", "is only 0% conserved"), ("-", "only 0 of its site's")])
+def test_a_site_must_be_aligned_and_conserved(dimer, tmp_path, letter, reason):
+    path, sequence, _ = dimer
+
+    def sulphate(row):
+        rows = fasta(tmp_path / "a.fa", q=row, t=sequence)
+        model = dc.model(row.replace("-", ""), path, rows, dc.Options(protocol="template"), ligands="SO4")
+        return next(ligand for ligand in model.ligands if ligand.name == "SO4")
+
+    own = sulphate(sequence)
+    assert own.kept
+    changed = sulphate("".join(letter if at in own.site else one for at, one in enumerate(sequence)))
+    assert (changed.kept, reason in changed.reason) == (False, True), changed.reason
 
 
 def test_a_plain_model_is_one_chain_and_says_what_it_leaves(discover, dimer):
@@ -253,7 +271,7 @@ def test_yeast_sod1_gets_the_dimer_copper_zinc_and_disulphide(data, tmp_path):
     model = dc.model(YEAST_SOD1, data / "entries/1xso.pdb", assembly=True, ligands=True)
     (tmp_path / "m.pdb").write_text(dc.format_pdb(model))
     found = links(tmp_path / "m.pdb")
-    # As UniProt lists them for P00445, counting the first methionine.
+    # The yeast enzyme's known ligands and bridge, counting the first methionine.
     ligating = {"CU155": "HIS47 HIS49 HIS64 HIS121", "ZN156": "HIS64 HIS72 HIS81 ASP84", "CYS147": "CYS58"}
     assert {(a.rsplit(" ", 1)[0], b.rsplit(" ", 1)[0]) for a, b in found} == {
         (f"{chain} {one}", f"{chain} {partner}")

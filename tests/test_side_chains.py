@@ -12,6 +12,7 @@ from discover_core.kernels.packing import BINS, REACH, choose, scene_energies
 from discover_core.modelling.molecule import ideal_chain
 from discover_core.modelling.packing import Backbones, pack
 from discover_core.modelling.rotamers import TYPES, shipped_library
+from discover_core.modelling.side_chains import disulphides
 from discover_core.training.side_chains import fit
 
 
@@ -50,7 +51,7 @@ def test_the_search_finds_a_packing_that_no_single_change_leads_to():
 
 @pytest.mark.parametrize(("phi", "psi", "chi1"), [(-63, -43, 170), (-130, 162, -60)])
 def test_valine_follows_its_backbone(phi, psi, chi1):
-    """As Dunbrack and Karplus (1993) found: trans in a helix, and gauche at the top of the strand region."""
+    """Trans in a helix, and gauche at the top of the strand region."""
     found = chi_angles("AAAAVAAAA", pack(Backbones("AAAAVAAAA", regular("AAAAVAAAA", phi, psi))))[4, 0]
     assert np.cos(found - np.radians(chi1)) > 0.9
 
@@ -77,6 +78,14 @@ def test_copies_with_one_leader_take_one_rotamer(chains):
     for leaders, differ in ((None, True), (np.tile(np.arange(count), 2), False)):
         chi = chi_angles(both.sequence, pack(both, leaders=leaders))
         assert (np.nanmax(chi_errors(both.letters[:count], chi[:count], chi[count:])) > 30) == differ
+
+
+@pytest.mark.parametrize(("apart", "bridges"), [(2.05, [[0, 4]]), (3.7, [])])
+def test_cysteines_around_a_metal_are_not_bridged(apart, bridges):
+    """In a zinc finger the CB atoms can be as close as a disulphide's, but the sulphurs are not."""
+    atoms = np.zeros((5, 14, 3))
+    atoms[[0, 4], 4], atoms[[0, 4], 5] = [(-2.1, 0, 0), (2.1, 0, 0)], [(-apart / 2, 1.6, 0), (apart / 2, 1.6, 0)]
+    assert disulphides("CAAAC", atoms).tolist() == bridges
 
 
 @pytest.mark.parametrize("sequence", ["GGGGG", "AAXAA", "APAAA"])

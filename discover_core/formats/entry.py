@@ -129,7 +129,7 @@ def _ligands(residues: Sequence[_Listed]) -> list[Part]:
 
 
 def _models_as_assembly(data: bytes, path: Path) -> gemmi.Assembly | None:
-    """The PDB's `.pdb1` files hold an assembly's copies as models. Each gives the operator that lays the first on it."""
+    """A `.pdb1` file holds an assembly's copies as models. Each gives the operator that lays the first on it."""
     models = [parse_structure(text, path)[0] for text in data.split(b"\nMODEL ")[1:]]
     traces = [[one.atom.pos for one in model.all() if one.atom.name == "CA"] for model in models]
     if len(models) < 2:

@@ -90,14 +90,10 @@ def clear_loose_ends(
 ) -> Floats:
     """(L, 5, 3): the main chains and CB atoms, with the stretches that ran into something moved.
 
-    Parameters
-    ----------
-    loose
-        (L,): the residues that no template places.
-    alike
-        For each set of chains that are to stay alike, (copies, length) residue indices.
-    ligands
-        (n, 3) atoms.
+    Args:
+        loose: (L,) the residues that no template places.
+        alike: For each set of chains that are to stay alike, (copies, length) residue indices.
+        ligands: (n, 3) atoms.
     """
     atoms = atoms[:, : CB + 1].copy()
     atoms[:, CB] = np.where(np.array(list(sequence))[:, None] == "G", atoms[:, CA], atoms[:, CB])

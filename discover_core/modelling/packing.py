@@ -180,18 +180,13 @@ def pack(
 ) -> Floats:
     """Put a side chain on every residue.
 
-    Parameters
-    ----------
-    chi
-        (L, 4): a template's chi angles, which become a favoured rotamer where none of them is NaN.
-    keep
-        Whether residues take those angles whatever their energy.
-    leaders
-        (L,): residues with the same number here take the same rotamer, as symmetric copies must.
+    Args:
+        chi: (L, 4) a template's chi angles, which become a favoured rotamer where none of them is NaN.
+        keep: Whether residues take those angles whatever their energy.
+        leaders: (L,) residues with the same number here take the same rotamer, as symmetric copies must.
 
-    Returns
-    -------
-    (L, 14, 3), with arbitrary points past each residue's last atom.
+    Returns:
+        (L, 14, 3), with arbitrary points past each residue's last atom.
     """
     library, letters, everyone = library or shipped_library(), backbones.letters, np.arange(len(backbones.atoms))
     chi = np.full((len(letters), 4), np.nan) if chi is None else chi

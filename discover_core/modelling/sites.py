@@ -78,7 +78,8 @@ def nearby(parts: Sequence[Part], others: Sequence[Part]) -> list[Part]:
     """Those of `parts` that may touch the others, by the spheres around them. Their atoms need not be moved for it."""
     tree, spheres, found = KDTree(np.concatenate([one.atoms.points for one in others])), {}, []
     for part in parts:
-        if (points := part.deposited.points, key := id(part.deposited)) and key not in spheres:
+        points, key = part.deposited.points, id(part.deposited)  # Copies share their deposited atoms.
+        if key not in spheres:
             spheres[key] = points.mean(axis=0), np.linalg.norm(points - points.mean(axis=0), axis=1).max()
         if tree.query(part.move(spheres[key][0]))[0] <= spheres[key][1] + TOUCHING:
             found.append(part)
@@ -166,14 +167,17 @@ def _by_its_site(site: Site, units: dict[Part, Unit], named: bool) -> Verdict | 
     if any(map(_is_n_linked, site.protein_bonds)):
         return Verdict(True, "its asparagine and sequon are conserved")
     bound = len({(bond.other, bond.other.atoms.residues[bond.other_atom]) for bond in site.protein_bonds})
-    count, is_ion = (
-        len(site.residues),
-        len(site.part.atoms.names) == 1 and gemmi.Element(site.part.atoms.elements[0]).is_metal,
-    )
-    if is_ion and (bound >= _FEWEST_LIGATING or (named and bound)):
+    elements = site.part.atoms.elements
+    is_metal = len(elements) == 1 and gemmi.Element(elements[0]).is_metal
+    if is_metal and bound >= (1 if named else _FEWEST_LIGATING):
         return Verdict(True, f"its {bound} ligating residue{'s are' if bound > 1 else ' is'} conserved")
-    if (is_ion or count < _FEWEST_TOUCHING) and not (named and count) and (is_ion or not bound):
+    if (is_metal and not named) or len(site.residues) < (1 if named or bound else _FEWEST_TOUCHING):
         return None
+    return _by_conservation(site, units)
+
+
+def _by_conservation(site: Site, units: dict[Part, Unit]) -> Verdict:
+    count = len(site.residues)
     modelled = [(units[part], at, side) for (part, at), side in site.residues.items() if part in units]
     if len(modelled) < _LEAST_ALIGNED * count:
         return Verdict(

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from discover_core import Chain, Hit, Options, Query, build_library, stages
+from discover_core import Chain, Hit, Options, Query, align, build_library, stages
 from discover_core.arrays import Ints
 from discover_core.benchmark import hhsuite
 from discover_core.benchmark.baselines import make_database
@@ -122,7 +122,7 @@ class Bench:
 
     def align(self, sequence: str, template: Chain) -> Hit:
         """As `discover align`."""
-        return self.run.align(self.predict(sequence), template)
+        return align(sequence, template, self.options)
 
     def nearest(self, length: int, count: int) -> list[int]:
         """The templates closest to this length."""

@@ -80,18 +80,12 @@ def test_bad_queries_and_odd_names_do_not_stop_a_batch(discover, chains, library
 @pytest.mark.parametrize("count", [1, 2])
 def test_tiny_libraries_and_ties(discover, chains, structures, method, count):
     build_library([shutil.copy(structures / f"{chains[0].name}.pdb", f"copy{n}.pdb") for n in range(count)], "lib")
-    assert (
-        discover("thread", fasta("q.fa", q=chains[1].sequence), "-o", "out", "--library", "lib", "--method", method)[0]
-        == 0
-    )
+    options = ("--library", "lib", "--method", method, "--set", "group_copies=off")
+    assert discover("thread", fasta("q.fa", q=chains[1].sequence), "-o", "out", *options)[0] == 0
     hits = table("out/q/hits.tsv")
     assert [hit["template"] for hit in hits] == ["copy0", "copy1"][:count]
-    assert all(
-        np.isfinite(float(value))
-        for hit in hits
-        for key, value in hit.items()
-        if key not in ("template", "label", "released", "description") and "row" not in key
-    )
+    numbers = ("score", "probability", "evalue", "identity", "z_without_geometry", "z_with_geometry", "expected_tm")
+    assert np.isfinite([float(hit[key]) for hit in hits for key in numbers]).all()
 
 
 @pytest.mark.parametrize(
@@ -135,10 +129,9 @@ def test_help_and_inspect_import_nothing_slow():
 
 
 def test_a_chain_and_its_fragments_align_to_themselves(starter):
-    run = Run([], Options())
     for chain in [chain for chain in starter if len(chain) < 200][::150]:
         for first, last in ((0, len(chain)), (len(chain) // 3, len(chain) // 3 + 25)):
-            hit = run.align(run.predict_whole(discover_core.Query("q", chain.sequence[first:last])), chain)
+            hit = discover_core.align(chain.sequence[first:last], chain)
             assert hit.alignment.pairs.tolist() == [[j - first, j] for j in range(first, last)], chain.name
 
 

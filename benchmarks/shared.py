@@ -134,7 +134,9 @@ class Bench:
         A chain whose sequence was cut gets our predicted profile. A database of `size` may end before the chain.
         """
         whole, predicted = len(query.sequence) == len(query.backbone), self.predict(query.sequence).windows
-        model = hhsuite.HmmWriter(self.profiles if whole else None).of_query(query.name, query.sequence, predicted)
+        model = hhsuite.HmmWriter(self.profiles if whole else None, [query.name]).of_query(
+            query.name, query.sequence, predicted
+        )
         order, seconds = timed(lambda: hhsuite.search(model, database, "-cpu 1"))
         place = self.library.places[query.name]
         assert order, "HHsearch found nothing"

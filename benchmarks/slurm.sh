@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the pipeline locally and through a one-node SLURM on loopback, and compares the tables.
+# It also checks that each job uses the CPUs that it reserved.
 # Needs Debian's slurm-wlm and munge, and pip install ".[slurm]". The daemons run as you, from a folder of their own.
 #     benchmarks/slurm.sh [SNAKEMAKE OPTIONS]
 set -euo pipefail
@@ -53,11 +54,20 @@ done
 [ "$(sinfo --noheader --format=%t)" = idle ] || { tail "$work"/*.log; exit 1; }
 
 # This SLURM keeps no accounts, so jobs are followed with squeue.
-snakemake "$@" -s "$root/Snakefile" -d "$work/cluster" --profile "$root/profiles/slurm" --cores 2 \
+snakemake "$@" -s "$root/Snakefile" -d "$work/cluster" --profile "$root/profiles/slurm" --cores 4 \
     --slurm-no-account --slurm-status-command squeue --slurm-init-seconds-before-status-checks 3 \
-    --seconds-between-status-checks 3 --default-resources slurm_partition=main
+    --seconds-between-status-checks 3 --slurm-keep-successful-logs --default-resources slurm_partition=main
+
+# Each job must use the CPUs that it reserved, as far as this machine has them. Its log leaves out a count of 1.
+while read -r job reserved; do
+    log=$(find "$work/cluster/.snakemake/slurm_logs" -name "$job.log")
+    used=$(sed -n 's/^ *threads: //p' "$log" | tail -1)
+    [ "${used:-1}" = $((reserved < $(nproc --all) ? reserved : $(nproc --all))) ] ||
+        { echo "Job $job reserved $reserved CPUs and used ${used:-1}" >&2; exit 1; }
+done < <(squeue --noheader --states=CD --format='%i %C')
+
 snakemake "$@" -s "$root/Snakefile" -d "$work/local" --profile "$root/profiles/local"
 for path in scores.tsv summary.tsv tables; do
     diff -r "$work/local/results/$path" "$work/cluster/results/$path"
 done
-echo "The $(squeue --noheader --states=CD | wc -l) SLURM jobs gave the local run's tables."
+echo "The $(squeue --noheader --states=CD | wc -l) SLURM jobs, of $(squeue --noheader --states=CD --format=%C | sort -u | paste -sd/) CPUs, gave the local run's tables."

@@ -1,5 +1,5 @@
 # The paper's CAMEO protocol: only templates from before the targets' release.
-# docs/pipeline.md says where to get the targets and the templates.
+# This is for your own sheet and templates. paper.yaml needs neither.
 results: results/cameo
 targets: data/cameo.tsv
 templates: [data/templates]

@@ -1,5 +1,5 @@
 # The paper's CATHER protocol: no template over 30% identical. The sheet's subsets are easy, medium and hard.
-# docs/pipeline.md says where to get the targets and the templates.
+# This is for your own sheet and templates. paper.yaml needs neither.
 results: results/cather
 targets: data/cather.tsv
 templates: [data/templates]

@@ -1,5 +1,5 @@
 # The paper's MUSTER protocol: no template over 20% identical, or that BLAST finds.
-# docs/pipeline.md says where to get the targets and the templates.
+# This is for your own sheet and templates. paper.yaml needs neither.
 results: results/muster
 targets: data/muster.tsv
 templates: [data/templates]

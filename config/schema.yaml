@@ -1,5 +1,68 @@
 # Made by: python -m discover_core.benchmark.config > config/schema.yaml
 $defs:
+  Download:
+    additionalProperties: false
+    description: A public library, as `discover library download` makes it.
+    properties:
+      name: {default: pdb, pattern: '^[\w-]+$', type: string}
+      identity:
+        anyOf:
+        - enum: [30, 40, 50, 70, 90, 95, 100]
+          type: integer
+        - {type: 'null'}
+        default: null
+      before:
+        anyOf:
+        - {format: date, type: string}
+        - {type: 'null'}
+        default: null
+    title: Download
+    type: object
+  Draw:
+    additionalProperties: false
+    description: A set of targets that a rule draws, and writes to sheets/ under the results.
+    properties:
+      sheet:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: The candidates. By default the library's templates.
+      table:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: Of those templates, only the ones in this table of `id` and perhaps `split` and `cluster`.
+      split:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: And only this split of the table.
+      count:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: How many to draw. By default every candidate that passes.
+      lengths:
+        default: [50, 500]
+        maxItems: 2
+        minItems: 2
+        prefixItems:
+        - {minimum: 1, type: integer}
+        - {minimum: 1, type: integer}
+        type: array
+      max_identity: {default: 0.25, description: Between any two of the targets., maximum: 1, minimum: 0, type: number}
+      seed: {default: 0, minimum: 0, type: integer}
+      subsets:
+        additionalProperties: {minimum: 1, type: integer}
+        default: {}
+        description: From the easiest to the hardest, each with its share of the targets. Difficulty is blastp's best E-value.
+        type: object
+    title: Draw
+    type: object
   Exclude:
     additionalProperties: false
     description: The templates that no variant may use.
@@ -63,6 +126,56 @@ $defs:
       treecrf: {default: 300, minimum: 1, type: integer}
     required: [vectors, pairs, judge]
     title: Steps
+    type: object
+  TargetSet:
+    additionalProperties: false
+    description: One of a run's benchmarks. It needs `targets`, `pairs` or `draw`, and takes the first of those that it has.
+    properties:
+      targets:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: A target sheet.
+      pairs:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: A table of queries and templates with reference alignments.
+      draw:
+        anyOf:
+        - {$ref: '#/$defs/Draw'}
+        - {type: 'null'}
+        default: null
+      sequences:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: Like the next two, as the config's key of this name, which is the default.
+      natives:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      inputs:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      exclude:
+        $ref: '#/$defs/Exclude'
+        default: {list: null, max_identity: 0.3, blast_evalue: null, before: null, keep_undated: false}
+        description: Changes to the config's `exclude`.
+      tables:
+        default: [1, 2, 3]
+        description: Those that show it. Ablations run only on the benchmarks of table 2.
+        items:
+          enum: [1, 2, 3]
+          type: integer
+        type: array
+    title: TargetSet
     type: object
   Training:
     additionalProperties: false
@@ -205,7 +318,8 @@ $defs:
         default: predicted
         enum: [predicted, template]
         type: string
-      max_templates: {default: 5, minimum: 1, type: integer}
+      max_templates: {default: 5, description: 'With 0 nothing is searched, and the model comes from the prediction alone.',
+        minimum: 0, type: integer}
       seed: {default: 0, minimum: 0, type: integer}
       baseline:
         anyOf:
@@ -227,9 +341,13 @@ $defs:
         description: A folder of another method's models.
       subsets:
         default: []
-        description: Run on these subsets alone.
+        description: Run on these subsets or benchmarks alone.
         items: {type: string}
         type: array
+      if_installed: {default: false, description: 'Leave the variant out, with a notice, if its baseline''s program is not
+          installed.', type: boolean}
+      against: {default: '', description: 'The variant that it is tested against. By default its parent, or else the config''s
+          `reference`.', type: string}
       ablation_of: {default: '', description: The variant that this one changes and is compared with., type: string}
     title: VariantEntry
     type: object
@@ -261,12 +379,24 @@ properties:
     - {type: 'null'}
     default: null
     description: Of each job. By default the cores over the shards.
+  benchmarks:
+    default: {}
+    description: Several sets of targets, by name. Without these, `targets` or `scope`, the run is that of embedded.yaml.
+    patternProperties:
+      ^[A-Za-z0-9][A-Za-z0-9_-]*$: {$ref: '#/$defs/TargetSet'}
+    type: object
+  most_targets:
+    anyOf:
+    - {minimum: 1, type: integer}
+    - {type: 'null'}
+    default: null
+    description: Take no more than this from each benchmark, at random with a fixed seed.
   targets:
     anyOf:
     - {type: string}
     - {type: 'null'}
     default: null
-    description: The target sheet. By default the bundled one.
+    description: The sheet of a run that has one benchmark.
   sequences:
     anyOf:
     - {type: string}
@@ -307,6 +437,12 @@ properties:
     - {type: 'null'}
     default: null
     description: A library that is built already. It goes before templates.
+  download:
+    anyOf:
+    - {$ref: '#/$defs/Download'}
+    - {type: 'null'}
+    default: null
+    description: A library to download, if there is neither `library` nor `templates`.
   library_shards: {default: 1, description: 'Build the library of `templates` in so many jobs, and merge them.', minimum: 1,
     type: integer}
   library_parts: {default: 1, description: 'Split stage 1 into so many jobs, by template.', minimum: 1, type: integer}
@@ -322,7 +458,7 @@ properties:
     default: {list: null, max_identity: 0.3, blast_evalue: null, before: null, keep_undated: false}
   variants:
     default: {}
-    description: What to compare, by name. By default discover and paper.
+    description: What to compare, by name. By default discover and paper; with `benchmarks`, methods.yaml and ablations.yaml.
     patternProperties:
       ^[A-Za-z0-9][A-Za-z0-9_-]*$: {$ref: '#/$defs/VariantEntry'}
     type: object
@@ -339,6 +475,8 @@ properties:
       alignments: null
       models: null
       subsets: []
+      if_installed: false
+      against: ''
       ablation_of: ''
     description: What every variant has, unless it says otherwise.
   only:

@@ -241,20 +241,21 @@ def select(query: Query, judged: Judged, method: Method, top: int, max_templates
 def build(prediction: Prediction, chosen: Selection, builder: str, protocol: str, seed: int) -> Model | None:
     """Build each window from its templates, with its predicted geometry if that is the `protocol`, and join them.
 
-    Without any template there is no model. Only the built-in builder can make a window from predictions alone.
+    If the search found no template there is no model. Only the built-in builder can make a window from predictions
+    alone, as a selection without `windows` asks it to.
     """
     from discover_core.modelling import builder as builtin
     from discover_core.modelling import joining, modeller
     from discover_core.modelling.restraints import from_templates
 
-    predicted, templates = protocol == "predicted", chosen.windows
+    predicted, templates = protocol == "predicted", chosen.windows or ((),) * len(prediction.windows)
     parts = [(w.first, w.features.sequence, w.features if predicted else None) for w in prediction.windows]
     if len(templates) == 1 and not predicted:
         parts = [(0, prediction.query.sequence, None)]
     elif len(templates) < len(parts):  # Another program aligned the whole query, and predictions go by window.
         cut = ([one.part(first, first + len(own)) for one in templates[0]] for first, own, _ in parts)
         templates = tuple(tuple(one for one in own if len(one.reliability) >= selection.FEWEST_PAIRS) for own in cut)
-    if not any(templates) or (not all(templates) and (builder == "modeller" or not predicted)):
+    if (chosen.windows and not any(templates)) or (not all(templates) and (builder == "modeller" or not predicted)):
         return None
     models = [
         (modeller if builder == "modeller" else builtin).build(from_templates(sequence, own, features), seed)

@@ -17,6 +17,7 @@ rule database:
     params:
         library=library_folder,
         profiles=CONFIG.profiles or [],
+        matched=PLAN.profiled,
         networks=json.dumps(NETWORKS),
         state=state_of([CONFIG.profiles]),
         weights=weights_of("template"),
@@ -24,7 +25,8 @@ rule database:
         discover=DISCOVER,
     shell:
         "{params.discover:q} stage database --library {params.library:q} --profiles {params.profiles:q}"
-        " --networks {params.networks:q} --program {wildcards.program} --out {output:q} 2> {log:q}"
+        " --matched {params.matched} --networks {params.networks:q} --program {wildcards.program} --out {output:q}"
+        " 2> {log:q}"
 
 
 rule baseline:
@@ -55,7 +57,7 @@ rule baseline:
         subsets=entry("subsets"),
         library=library_folder,
         networks=json.dumps(NETWORKS),
-        state=lambda wildcards: state_of([variant(wildcards).entry.alignments]),
+        state=lambda wildcards: state_of([variant(wildcards).entry.alignments, CONFIG.profiles]),
         code=code_fingerprint("benchmark.baselines", "benchmark.hhsuite", imports=False),
         discover=DISCOVER,
     shell:

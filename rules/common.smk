@@ -1,36 +1,48 @@
 import json
+import os
 import sys
 from functools import cache
 from pathlib import Path
 
 from discover_core import DiscoverError, Options
 from discover_core.benchmark.guard import Guard
-from discover_core.benchmark.plan import Benchmark, state_of
+from discover_core.benchmark.plan import Plan, state_of
 from discover_core.provenance import code_fingerprint
 
+IN_CONDA = bool(workflow.deployment_settings.deployment_method)
 try:
-    BENCHMARK = Benchmark(config, ROOT / "benchmarks/targets/starter.tsv")
+    PLAN = Plan(config, ROOT, has_programs=IN_CONDA)
 except DiscoverError as error:
     sys.exit(f"Error: {error}")
 
-CONFIG = BENCHMARK.config
+CONFIG = PLAN.config
 RESULTS = CONFIG.results
 NETWORKS = CONFIG.model_dump(include={"language_model", "weights", "device"}, exclude_none=True)
 LABELS = [CONFIG.scope.labels] if CONFIG.scope else []
-# A library that is built already counts by its manifest, since opening it can touch the folder.
-LIBRARY = f"{CONFIG.library}/manifest.json" if CONFIG.library else f"{RESULTS}/library"
+DOWNLOADS = CONFIG.downloads or f"{RESULTS}/natives"
+DRAWN_SHEETS = [PLAN.sources[name]["targets"] for name in PLAN.draws]
+# Each choice of a public library has a folder of its own, so that trying another does not delete the first.
+DOWNLOAD = CONFIG.download.model_dump(mode="json", exclude_none=True) if CONFIG.download else {"name": "none"}
+DOWNLOADED = f"{RESULTS}/libraries/{'-'.join(map(str, DOWNLOAD.values()))}"
+if CONFIG.library:
+    LIBRARY = f"{CONFIG.library}/manifest.json"  # Opening a library can touch its folder.
+else:
+    LIBRARY = DOWNLOADED if CONFIG.download and not CONFIG.templates else f"{RESULTS}/library"
 
-# A shard's job gets its share of the cores. On a cluster's node the workflow is read again, with the cores reserved.
+# A shard's job gets its share of the cores. A cluster's node has other cores, so there a job takes what it reserved.
 CORES = workflow.resource_settings.cores or 1
-THREADS = CONFIG.threads or (CORES if workflow.remote_exec else min(-(-CORES // len(BENCHMARK.shards)), 16))
+if workflow.remote_exec:
+    THREADS = int(os.environ.get("SLURM_CPUS_PER_TASK", CONFIG.threads or CORES))
+else:
+    THREADS = CONFIG.threads or min(-(-CORES // len(PLAN.shards)), 16)
 # Under --sdm conda, the environment's own Python runs the package beside this workflow.
-DISCOVER = (
-    ["env", f"PYTHONPATH={ROOT}", "python"] if workflow.deployment_settings.deployment_method else [sys.executable]
-) + ["-m", "discover_core"]
+DISCOVER = [*(["env", f"PYTHONPATH={ROOT}", "python"] if IN_CONDA else [sys.executable]), "-m", "discover_core"]
 GUARD = Guard(Path(RESULTS))
 
 
 onstart:
+    if PLAN.not_installed:
+        logger.warning(f"Leaving out {', '.join(PLAN.not_installed)}: install hhsuite and mmseqs2 to have them.")
     try:
         outputs = {str(path): job.log for job in workflow.dag.needrun_jobs() for path in job.output}
         GUARD.start(outputs, [path for _, path in CONFIG.paths()])
@@ -51,6 +63,7 @@ wildcard_constraints:
     part=r"\d+",
     parts=r"\d+",
     job=r"[\w-]+",
+    benchmark=r"[\w-]+",
     program="hhsearch|mmseqs",
     size=r"\d+[MB]",
 
@@ -59,14 +72,14 @@ wildcard_constraints:
 
 
 def variant(wildcards):
-    return BENCHMARK.variant_of(wildcards.job)
+    return PLAN.variant_of(wildcards.job)
 
 
 def output_of(stage):
     """The input function for what the rule of this name wrote for the same variant and shard."""
 
     def files(wildcards):
-        parts, job = CONFIG.library_parts, variant(wildcards).job(stage)
+        parts, job = CONFIG.library_parts, PLAN.job(variant(wildcards), stage)
         pattern = getattr(rules, stage).output[0]
         paths = expand(pattern, job=job, shard=wildcards.shard, part=range(parts), parts=parts)
         return [str(path) for path in dict.fromkeys(paths)]
@@ -84,9 +97,13 @@ def searches(wildcards):
     return output_of("find_domains" if variant(wildcards).method.domains else "judge")(wildcards)
 
 
-def unless_models(files):
-    """A variant that is a folder of another program's models has no files of ours."""
-    return lambda wildcards: [] if variant(wildcards).entry.models else files(wildcards)
+def if_searched(files):
+    """A folder of another program's models has no hits, and nor has a model from the prediction alone."""
+    return lambda wildcards: files(wildcards) if variant(wildcards).searches else []
+
+
+def our_models(wildcards):
+    return [] if variant(wildcards).entry.models else output_of("build")(wildcards)
 
 
 def baseline_source(wildcards):
@@ -98,8 +115,9 @@ def baseline_source(wildcards):
 
 def library_for_targets(wildcards):
     """The library, if a target's sequence must come from it."""
-    shard = BENCHMARK.shards[int(wildcards.shard)]
-    return [LIBRARY] * any(target.native.startswith("library:") and not target.sequence for target in shard)
+    shard = PLAN.shards[int(wildcards.shard)]
+    in_library = (target for target in shard if target.native.startswith("library:"))
+    return [LIBRARY] * any(target.candidates or not target.sequence for target in in_library)
 
 
 def refitted_weights(wildcards):
@@ -125,6 +143,19 @@ def entry(key):
     return lambda wildcards: getattr(variant(wildcards).entry, key)
 
 
+def wanted_draw(wildcards):
+    """What to draw. Its subsets are rule `grade`'s."""
+    return PLAN.draws[wildcards.benchmark].model_dump_json(exclude={"subsets"})
+
+
+def candidates_state(wildcards):
+    return state_of([*PLAN.candidates[wildcards.benchmark].values(), PLAN.draws[wildcards.benchmark].table])
+
+
+def exclusion_rules():
+    return json.dumps({name: own.model_dump(mode="json") for name, own in PLAN.rules.items()})
+
+
 def aligner_networks(wildcards):
     return json.dumps(NETWORKS | {"weights": path for path in refitted_weights(wildcards)})
 
@@ -137,6 +168,12 @@ def weights_of(*networks):
 
 def aligner_weights(wildcards):
     return weights_of(*variant(wildcards).method.align.networks)
+
+
+def library_command(wildcards, input):
+    if SHARDED:
+        return ["library", "merge", *input.shards]
+    return ["library", "build", *CONFIG.templates] if CONFIG.templates else ["stage", "starter"]
 
 
 def library_folder(wildcards, input):

@@ -3,9 +3,9 @@ rule evaluate:
     input:
         targets=rules.targets.output.targets,
         library=LIBRARY,
-        aligned=unless_models(alignments),
-        selection=unless_models(output_of("select")),
-        built=unless_models(output_of("build")),
+        aligned=if_searched(alignments),
+        selection=if_searched(output_of("select")),
+        built=our_models,
         labels=LABELS,
     output:
         scores=directory(f"{RESULTS}/scored/{{job}}/{{shard}}"),
@@ -20,7 +20,7 @@ rule evaluate:
         mem_mb=growing(2000),
         runtime=growing(30),
     params:
-        models=lambda wildcards, input: variant(wildcards).entry.models or input.built,
+        models=lambda wildcards: variant(wildcards).entry.models or [],
         subsets=entry("subsets"),
         library=library_folder,
         state=lambda wildcards: state_of([variant(wildcards).entry.models]),
@@ -28,15 +28,15 @@ rule evaluate:
         discover=DISCOVER,
     shell:
         "{params.discover:q} stage evaluate --targets {input.targets:q} --aligned {input.aligned:q}"
-        " --selection {input.selection:q} --labels {input.labels:q} --models {params.models:q}"
+        " --selection {input.selection:q} --labels {input.labels:q} --built {input.built:q} --models {params.models:q}"
         " --subsets {params.subsets:q} --library {params.library:q} --variant {wildcards.job} --threads {threads}"
         " --out {output:q} 2> {log:q}"
 
 
 rule tables:
-    """The paper's three tables, and ours."""
+    """The paper's three tables, and ours. This fails if a variant has no answer for a whole benchmark."""
     input:
-        scores=expand(rules.evaluate.output.scores, job=BENCHMARK.variants, shard=range(len(BENCHMARK.shards))),
+        scores=expand(rules.evaluate.output.scores, job=PLAN.variants, shard=range(len(PLAN.shards))),
         published=ROOT / "benchmarks/published.tsv",
     output:
         in_report("scores.tsv", "Tables", "Every target"),
@@ -57,22 +57,21 @@ rule tables:
     threads: 1
     resources:
         mem_mb=growing(2000),
-        runtime=growing(10),
+        runtime=growing(30),
     params:
-        parents=json.dumps(BENCHMARK.parents),
-        reference=BENCHMARK.reference,
+        layout=PLAN.layout.model_dump_json(),
         folder=lambda wildcards, output: Path(output[0]).parent,
-        code=code_fingerprint("benchmark.tables", "benchmark.figures", "benchmark.statistics", imports=False),
+        code=code_fingerprint("benchmark.tables", "benchmark.figures", "benchmark.scores", "benchmark.statistics", imports=False),
         discover=DISCOVER,
     shell:
         "{params.discover:q} stage tables --scores {input.scores:q} --published {input.published:q}"
-        " --parents {params.parents:q} --reference {params.reference:q} --out {params.folder:q} 2> {log:q}"
+        " --layout {params.layout:q} --out {params.folder:q} 2> {log:q}"
 
 
 rule figures:
     """The paper's figures, and shortlist recall."""
     input:
-        scores=expand(rules.evaluate.output.scores, job=BENCHMARK.variants, shard=range(len(BENCHMARK.shards))),
+        scores=expand(rules.evaluate.output.scores, job=PLAN.variants, shard=range(len(PLAN.shards))),
     output:
         in_report("figures/head_to_head.png", "Figures", "Head to head"),
         in_report("figures/distributions.png", "Figures", "TM-score distributions"),
@@ -89,13 +88,12 @@ rule figures:
     threads: 1
     resources:
         mem_mb=growing(2000),
-        runtime=growing(10),
+        runtime=growing(30),
     params:
-        parents=json.dumps(BENCHMARK.parents),
-        reference=BENCHMARK.reference,
+        layout=PLAN.layout.model_dump_json(),
         folder=lambda wildcards, output: Path(output[0]).parent,
-        code=code_fingerprint("benchmark.tables", "benchmark.figures", "benchmark.statistics", imports=False),
+        code=code_fingerprint("benchmark.tables", "benchmark.figures", "benchmark.scores", "benchmark.statistics", imports=False),
         discover=DISCOVER,
     shell:
-        "{params.discover:q} stage figures --scores {input.scores:q} --parents {params.parents:q}"
-        " --reference {params.reference:q} --out {params.folder:q} 2> {log:q}"
+        "{params.discover:q} stage figures --scores {input.scores:q} --layout {params.layout:q}"
+        " --out {params.folder:q} 2> {log:q}"

@@ -2,12 +2,6 @@ SHARDED = bool(CONFIG.templates) and CONFIG.library_shards > 1
 INDEXED_PROFILES = CONFIG.profiles if CONFIG.templates and CONFIG.index_profiles else None
 
 
-def library_command(wildcards, input):
-    if SHARDED:
-        return ["library", "merge", *input.shards]
-    return ["library", "build", *CONFIG.templates] if CONFIG.templates else ["stage", "starter"]
-
-
 rule library_shard:
     """Store and index one share of the templates. A Foldcomp database is cut up; any other file goes to one shard."""
     output:

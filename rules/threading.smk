@@ -214,12 +214,13 @@ rule build:
     """Build the models from the selected templates.
 
     `protocol: predicted` adds restraints from the predicted geometry, and `builder: modeller` is the paper's builder.
+    With `max_templates: 0` there is no selection, and the prediction alone gives the model.
     """
     input:
         targets=rules.targets.output.targets,
         library=LIBRARY,
         predictions=output_of("predict"),
-        selection=output_of("select"),
+        selection=if_searched(output_of("select")),
     output:
         models=directory(f"{RESULTS}/models/{{job}}/{{shard}}"),
     log:

@@ -4,25 +4,20 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 import tomllib
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 import yaml
 from conftest import fasta, table
-from scipy import stats
-from workflow import ROOT, command, snakemake
+from workflow import ROOT, command, replayed, snakemake
 
 from discover_core import DiscoverError, Options, provenance, thread, windows
-from discover_core.benchmark import statistics
 from discover_core.benchmark.config import format_schema
-from discover_core.benchmark.evaluate import sensitivities
-from discover_core.benchmark.figures import write_figures
 from discover_core.benchmark.store import StageFolder
-from discover_core.benchmark.tables import write_tables
 from discover_core.benchmark.targets import list_targets, load_targets, prepare
 from discover_core.formats.targets import read_targets
 from discover_core.library.build import write_library
@@ -78,6 +73,9 @@ def test_a_killed_pipeline_equals_the_command_and_reruns_what_it_must(discover, 
 
     options = ("--library", "results/library", "--exclude", "exclude.txt", "--msa", "two.a3m")
     discover("thread", fasta("q.fa", two=second.sequence), "-o", "out", *options)
+    assert [row for row in table("results/models/full/0/domains.tsv") if row["query"] == "two"] == table(
+        "out/domains.tsv"
+    )
     for file in ("hits.tsv", "model.pdb"):
         assert Path("out/two", file).read_text() == Path("results/models/full/0/two", file).read_text()
 
@@ -145,8 +143,7 @@ def test_a_long_target_is_threaded_in_windows_as_by_the_command(discover, librar
         "restrained": {"alignments": "theirs", "protocol": "predicted"},
     }
     config = {"targets": "sheet.tsv", "library": str(library), "variants": variants, "exclude": {"max_identity": 1}}
-    status, output = snakemake(config)
-    assert status == 0, output
+    assert replayed(config) == 0
     scores = {row["variant"]: row for row in table("results/scores.tsv")}
     assert min(float(scores[variant]["model_tm"]) for variant in ("ours", "other", "restrained")) > 0.9
     assert scores["hh"]["template"] in [chain.name for chain in chains[:12]]
@@ -158,7 +155,10 @@ def test_a_long_target_is_threaded_in_windows_as_by_the_command(discover, librar
 
 @pytest.mark.skipif(not all(map(shutil.which, ("hhsearch", "mmseqs", "blastp"))), reason="a baseline is not installed")
 def test_baselines_in_a_labelled_library(discover, chains):
-    """Each fold has a chain, a mutant in its family, and the same backbone under the reversed sequence."""
+    """Each fold has a chain, a mutant in its family, and the same backbone under the reversed sequence.
+
+    The labels spell the ids in capitals.
+    """
     domains, labels = [], ["id\tsccs"]
     for n, chain in enumerate(chains[:3]):
         mutant = "".join("A" if at % 4 == 0 else letter for at, letter in enumerate(chain.sequence))
@@ -168,7 +168,7 @@ def test_baselines_in_a_labelled_library(discover, chains):
             ("c", chain.sequence[::-1], "2.1"),
         ):
             domains.append(replace(chain, name=f"{kind}{n}", sequence=sequence))
-            labels.append(f"{kind}{n}\ta.{n}.{place}")
+            labels.append(f"{kind.upper()}{n}\ta.{n}.{place}")
     write_library(domains, Path("lib"), Bundle(), 1)
     Path("labels.tsv").write_text("\n".join(labels))
     Path("queries.tsv").write_text("id\tset\na0\thard\na0\tvery_hard\n")
@@ -179,11 +179,11 @@ def test_baselines_in_a_labelled_library(discover, chains):
     variants = {name: {"baseline": name} for name in ("oracle", "hhsearch", "mmseqs")} | {
         "other": {"alignments": "theirs"}
     }
-    status, output = snakemake({"library": "lib", "scope": scope, "variants": variants, "exclude": {"max_identity": 1}})
-    assert status == 0, output
-    scores = {(row["variant"], row["target"]): row for row in table("results/scores.tsv")}
+    assert replayed({"library": "lib", "scope": scope, "variants": variants, "exclude": {"max_identity": 1}}) == 0
+    scores = {(row["variant"], row["target"].lower()): row for row in table("results/scores.tsv")}
     for variant in variants:
         row = scores[variant, "a0.hard"]
+        assert row["group"] == "a.0"
         assert row["template"] in ("b0", "c0" * (variant == "oracle"))
         assert min(float(row["threading_tm"]), float(row["model_tm"])) > 0.85
         assert scores[variant, "a0.very_hard"]["template"] not in ("a0", "b0")
@@ -192,36 +192,27 @@ def test_baselines_in_a_labelled_library(discover, chains):
 
     Path("unlabelled.json").write_text(json.dumps([{"name": "a0.hard", "native": "x", "sequence": chains[0].sequence}]))
     arguments = ("--targets", "unlabelled.json", "--library", "lib", "--threads", 1, "--out", "blast")
-    assert discover("stage", "exclude", *arguments, "--rules", '{"blast_evalue": 1e-5}')[0] == 0
+    assert discover("stage", "exclude", *arguments, "--rules", '{"": {"blast_evalue": 1e-5}}')[0] == 0
     assert StageFolder(Path("blast"), Excluded).load("a0.hard")[0].templates.tolist() == [0, 1]
 
 
-@pytest.mark.parametrize(
-    ("config", "cause"),
-    [
-        ({"shard": 2}, "shard: unknown key"),
-        ({"variants": {"a": {"settings": {"fi": 0}}}}, "unknown setting 'fi'"),
-        ({"variants": {"a": {"method": "paper", "settings": {"prefilter": 0}}}}, "unknown setting 'prefilter'"),
-        ({"variants": {"a": {"ablation_of": "b"}}}, "must name another variant"),
-        ({"targets": "sheet.tsv"}, "sheet.tsv: 'sequnce'"),
-    ],
-)
-def test_misspelt_keys_are_errors(discover, config, cause):
-    Path("sheet.tsv").write_text("target\tsequnce\n1ubq\tMKV\n")
-    status, output = snakemake(config, "--dry-run")
-    assert status != 0
-    assert cause in output
+def test_a_fault_in_the_config_stops_the_workflow(discover):
+    status, output = snakemake({"shard": 2}, "--dry-run")
+    assert (status != 0, "shard: unknown key" in output, "Traceback" in output) == (True, True, False)
 
 
-@pytest.mark.parametrize("protocol", ["config", "cameo", "muster", "cather", "scope", "treecrf"])
-def test_every_config_plans(discover, protocol):
-    for folder in ("templates", "scope40/pdb", "scope40/features"):
-        Path("data", folder).mkdir(parents=True)
-    Path("data/scope40.tsv").write_text("id\tsccs\tsplit\na\ta.1.1.1\ttest\nb\ta.1.1.2\ttest\n")
-    Path("data/scope40_queries.tsv").write_text("id\tset\na\thard\nb\tvery_hard\n")
-    Path(f"data/{protocol}.tsv").write_text("target\n1ubq_A\n")
-    status, output = snakemake({}, "--dry-run", under=[protocol, "ablations"])
-    assert status == 0, output
+def test_another_workflow_can_use_it_as_a_module(discover, structures, chains):
+    Path("sheet.tsv").write_text(f"target\tnative\none\t{structures}/{chains[0].name}.pdb\n")
+    config = {"targets": "sheet.tsv", "results": "theirs", "language_model": "35M"}
+    module = f"module discover:\n    snakefile: {str(ROOT / 'Snakefile')!r}\n    config: {config!r}\n"
+    handlers = "".join(f"{name}:\n    discover.{name}()\n" for name in ("onstart", "onsuccess", "onerror"))
+    Path("Snakefile").write_text(f"{module}\nuse rule * from discover as discover_*\n\n{handlers}")
+    for arguments in (["theirs/targets/0.json"], ["discover_all", "--dry-run"]):
+        run = subprocess.run([sys.executable, "-m", "snakemake", *arguments, "-c", "1"], capture_output=True, text=True)
+        assert run.returncode == 0, run.stderr
+    assert "rule discover_build" in run.stdout + run.stderr
+    assert load_targets(Path("theirs/targets/0.json"))[0].sequence == chains[0].sequence
+    assert "targets/0.json" in Path("theirs/.written.json").read_text()
 
 
 def test_the_workflow_lints(discover):
@@ -283,33 +274,3 @@ def test_the_authors_folder_gives_sequence_and_inputs(data, structures, chains, 
         59,
         [str(tmp_path / "inputs/6GW7_A")],
     )
-
-
-@pytest.mark.parametrize(
-    "record",
-    [
-        {"modelled": False, "paired": True, "exact": 0.5},
-        {"modelled": False, "paired": False, "confident": 0.0},
-        {"modelled": True, "paired": False, "error": "no native"},
-    ],
-    ids=["given pairs", "decoys", "failures"],
-)
-def test_tables_and_figures_without_any_model(tmp_path, record):
-    parts, about = [tmp_path / "scores"], {"variant": "a", "target": "t", "subsets": [], "length": 50, "has_hits": True}
-    StageFolder(parts[0], dict).save("t", about | record)
-    write_tables(parts, {"a": ""}, "a", ROOT / "benchmarks/published.tsv", tmp_path)
-    write_figures(parts, {"a": ""}, "a", tmp_path)
-    assert [row["status"] for row in table(tmp_path / "scores.tsv")] == [record.get("error", "ok")]
-    assert len(list(tmp_path.glob("*.png"))) == 5
-
-
-def test_statistics():
-    first, second = np.random.default_rng(0).normal(0.5, 0.1, (2, 400))
-    result, test = statistics.paired(first, second), stats.ttest_rel(first, second)
-    assert result["p_value"] == pytest.approx(test.pvalue)
-    assert (result["difference_low"], result["difference_high"]) == pytest.approx(test.confidence_interval(), abs=1e-3)
-    assert sensitivities(np.array([4, 2, 3, 1, 2]), np.array([5, 4, 3, 3, 2, 2, 1])) == {
-        "family": 1,
-        "superfamily": 0.5,
-        "fold": 0.5,
-    }

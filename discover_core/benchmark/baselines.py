@@ -15,11 +15,10 @@ from discover_core.arrays import Ints
 from discover_core.benchmark import hhsuite
 from discover_core.benchmark.programs import run_program, write_sequences
 from discover_core.benchmark.store import StageFolder
-from discover_core.benchmark.targets import native_of, template_named
+from discover_core.benchmark.targets import files_of, native_of, template_named
 from discover_core.errors import DiscoverError
 from discover_core.formats.fasta import read_records
 from discover_core.formats.files import staged
-from discover_core.formats.inputs import files_by_stem
 from discover_core.formats.targets import IN_LIBRARY, Target
 from discover_core.library.index import Library
 from discover_core.networks.bundle import Bundle
@@ -41,12 +40,18 @@ def _answer(order: list[int], pairs: Ints, shared_seconds: float = 0) -> Answer:
     return Aligned((first,), np.array(order, int), from_elsewhere=True), shared_seconds
 
 
+def _profile_id(target: Target) -> str:
+    """A target that is a template of the library has that template's profile, unless it is a decoy."""
+    is_template = target.native.startswith(IN_LIBRARY) and not target.decoy
+    return target.native.removeprefix(IN_LIBRARY) if is_template else target.id
+
+
 def make_database(program: str, folder: Path, models: Bundle, profiles: Path | None, out: Path) -> None:
     """The library in a program's own form."""
     library = Library(folder, models)
     with staged(out) as draft:
         if program == "hhsearch":
-            writer = hhsuite.HmmWriter(profiles)
+            writer = hhsuite.HmmWriter(profiles, library.names)
             hhsuite.write_database(
                 (writer.of_template(library, at) for at in range(len(library))), library.sequences(), draft
             )
@@ -68,16 +73,14 @@ class Baselines:
 
     def hhsearch(self) -> Program:
         """Its ranking needs no realignment, so only the first template is realigned."""
-        writer, locks = hhsuite.HmmWriter(self.profiles), defaultdict[str, threading.Lock](threading.Lock)
+        proteins = {target.name: _profile_id(target) for target in self.targets}
+        writer = hhsuite.HmmWriter(self.profiles, [*proteins.values(), *self.library.names])
+        locks = defaultdict[str, threading.Lock](threading.Lock)
         searched: dict[str, tuple[list[int], float]] = {}
 
         def answer(target: Target, prediction: Prediction, allowed: set[int]) -> Answer:
-            name = (
-                target.native.removeprefix(IN_LIBRARY)
-                if target.native.startswith(IN_LIBRARY) and not target.decoy
-                else target.name
-            )
-            query, start = writer.of_query(name, target.sequence, prediction.windows), time.perf_counter()
+            query = writer.of_query(proteins[target.name], target.sequence, prediction.windows, target.inputs)
+            start = time.perf_counter()
             if len(allowed) == 1:
                 return _answer([*allowed], hhsuite.align(query, writer.of_template(self.library, *allowed)))
             with locks[query]:
@@ -133,10 +136,10 @@ class Baselines:
 
     def folder(self) -> Program:
         """Two-row aligned FASTA files that are named after the targets. The second header is the template's id."""
-        files = files_by_stem(self.sources[0])
+        files = files_of(self.targets, self.sources[0])
 
         def answer(target: Target, prediction: Prediction, allowed: set[int]) -> Answer:
-            if not (paths := files.get(target.name.casefold())):
+            if not (paths := files.get(target.name)):
                 return _answer([], _NO_PAIRS)
             name = read_records(paths[0])[-1][0].split()[0]
             if (at := template_named(name, self.library)) not in allowed:

@@ -10,6 +10,10 @@ from discover_core.methods import METHODS, make_method
 from discover_core.options import Builder, Device, Protocol
 from discover_core.training.config import Training
 
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+BUNDLED = "bundled:"
+"""A sheet whose path starts with this lies in the workflow's benchmarks/targets/."""
+
 
 def _describe_settings(schema: dict[str, Any]) -> None:
     """Each method's own settings, with its defaults."""
@@ -29,7 +33,8 @@ class VariantEntry(Settings):
     """Changes to the method's settings. A weight can also be `on` or `off`."""
     builder: Builder = "builtin"
     protocol: Protocol = "predicted"
-    max_templates: Count = 5
+    max_templates: int = Field(default=5, ge=0)
+    """With 0 nothing is searched, and the model comes from the prediction alone."""
     seed: int = Field(default=0, ge=0)
     baseline: Literal["hhsearch", "mmseqs", "oracle"] | None = None
     alignments: str | None = None
@@ -37,7 +42,11 @@ class VariantEntry(Settings):
     models: str | None = None
     """A folder of another method's models."""
     subsets: list[str] = Field(default=[])
-    """Run on these subsets alone."""
+    """Run on these subsets or benchmarks alone."""
+    if_installed: bool = False
+    """Leave the variant out, with a notice, if its baseline's program is not installed."""
+    against: str = ""
+    """The variant that it is tested against. By default its parent, or else the config's `reference`."""
     ablation_of: str = ""
     """The variant that this one changes and is compared with."""
 
@@ -71,6 +80,51 @@ class Exclude(Settings):
     keep_undated: bool = False
 
 
+class Draw(Settings):
+    """A set of targets that a rule draws, and writes to sheets/ under the results."""
+
+    sheet: str | None = None
+    """The candidates. By default the library's templates."""
+    table: str | None = None
+    """Of those templates, only the ones in this table of `id` and perhaps `split` and `cluster`."""
+    split: str | None = None
+    """And only this split of the table."""
+    count: Count | None = None
+    """How many to draw. By default every candidate that passes."""
+    lengths: tuple[Count, Count] = (50, 500)
+    max_identity: Fraction = 0.25
+    """Between any two of the targets."""
+    seed: int = Field(default=0, ge=0)
+    subsets: dict[str, Count] = Field(default={})
+    """From the easiest to the hardest, each with its share of the targets. Difficulty is blastp's best E-value."""
+
+
+class TargetSet(Settings):
+    """One of a run's benchmarks. It needs `targets`, `pairs` or `draw`, and takes the first of those that it has."""
+
+    targets: str | None = None
+    """A target sheet."""
+    pairs: str | None = None
+    """A table of queries and templates with reference alignments."""
+    draw: Draw | None = None
+    sequences: str | None = None
+    """Like the next two, as the config's key of this name, which is the default."""
+    natives: str | None = None
+    inputs: str | None = None
+    exclude: Exclude = Exclude()
+    """Changes to the config's `exclude`."""
+    tables: list[Literal[1, 2, 3]] = Field(default=[1, 2, 3])
+    """Those that show it. Ablations run only on the benchmarks of table 2."""
+
+
+class Download(Settings):
+    """A public library, as `discover library download` makes it."""
+
+    name: Annotated[str, Field(pattern=r"^[\w-]+$")] = "pdb"
+    identity: Literal[30, 40, 50, 70, 90, 95, 100] | None = None
+    before: date | None = None
+
+
 class Config(Settings):
     """The pipeline's config. Paths are relative to the working directory."""
 
@@ -87,8 +141,12 @@ class Config(Settings):
     threads: Count | None = None
     """Of each job. By default the cores over the shards."""
 
+    benchmarks: dict[Name, TargetSet] = Field(default={})
+    """Several sets of targets, by name. Without these, `targets` or `scope`, the run is that of embedded.yaml."""
+    most_targets: Count | None = None
+    """Take no more than this from each benchmark, at random with a fixed seed."""
     targets: str | None = None
-    """The target sheet. By default the bundled one."""
+    """The sheet of a run that has one benchmark."""
     sequences: str | None = None
     """A FASTA file for the targets whose rows have no sequence."""
     natives: str | None = None
@@ -103,6 +161,8 @@ class Config(Settings):
     """Structure files, and folders and archives of them. By default the starter library."""
     library: str | None = None
     """A library that is built already. It goes before templates."""
+    download: Download | None = None
+    """A library to download, if there is neither `library` nor `templates`."""
     library_shards: Count = 1
     """Build the library of `templates` in so many jobs, and merge them."""
     library_parts: Count = 1
@@ -113,8 +173,8 @@ class Config(Settings):
     """Whether our library takes the templates' profiles from there too."""
     exclude: Exclude = Exclude()
 
-    variants: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")], VariantEntry] = Field(default={})
-    """What to compare, by name. By default discover and paper."""
+    variants: dict[Name, VariantEntry] = Field(default={})
+    """What to compare, by name. By default discover and paper; with `benchmarks`, methods.yaml and ablations.yaml."""
     defaults: VariantEntry = VariantEntry()
     """What every variant has, unless it says otherwise."""
     only: list[str] = Field(default=[])
@@ -132,7 +192,11 @@ class Config(Settings):
         places += [
             (f"{n}: {key}", getattr(v, key)) for n, v in self.variants.items() for key in ("models", "alignments")
         ]
-        return [(key, path) for key, path in places if path]
+        for name, one in self.benchmarks.items():
+            own = {key: getattr(one, key) for key in ("targets", "pairs", "sequences", "natives", "inputs")}
+            own |= {"sheet": one.draw.sheet, "table": one.draw.table} if one.draw and not one.targets else {}
+            places += [(f"{name}: {key}", path) for key, path in (own | {"list": one.exclude.list}).items()]
+        return [(key, path) for key, path in places if path and not path.startswith(BUNDLED)]
 
 
 def format_schema() -> str:

@@ -13,7 +13,6 @@ from discover_core.errors import DiscoverError
 from discover_core.evaluation.pairs import shifts
 from discover_core.evaluation.score import compare, confidence_error, threading_tm
 from discover_core.formats.files import plain_suffix
-from discover_core.formats.inputs import files_by_stem
 from discover_core.formats.labels import FAMILY, FOLD, SUPERFAMILY, Label, shared_levels
 from discover_core.formats.structure import STRUCTURE_SUFFIXES, read_chain
 from discover_core.formats.targets import Target
@@ -44,17 +43,17 @@ def sensitivities(ranked: Ints, everything: Ints) -> dict[str, float]:
 
 @dataclass
 class Evaluation:
-    """A variant's folders. If it is only a folder of another method's `models`, the other two are None."""
+    """A variant's folders. One that searches nothing has neither `aligned` nor `selection`."""
 
     variant: str
     library: Structures
     labels: dict[str, Label]
     aligned: Path | None
     selection: Path | None
-    models: Path
-
-    def __post_init__(self) -> None:
-        self.files = {} if self.selection else files_by_stem(self.models)
+    built: Path | None
+    """Our builder's models."""
+    files: dict[str, list[Path]]
+    """Or else another method's, by the target's name."""
 
     def _ranking(self, target: Target, native: Chain, aligned: Aligned, chosen: Selection, ours: bool) -> Record:
         """What the labels say of the order, and of our confidence. Past the hits, the order is the first stage's."""
@@ -86,11 +85,12 @@ class Evaluation:
         return None
 
     def _accuracy(self, target: Target, native: Chain, hits: tuple[Hit, ...]) -> Record:
-        """The shares of the reference's pairs that the alignment has, and has nearly."""
+        """The shares of the reference's pairs that the alignment has, and has nearly, and its F1."""
         template = self.library.chain(template_named(target.template, self.library))
-        if target.rows:
-            curated = Alignment.from_rows(*target.rows)
-            reference, count = curated.then(pair_residues(curated.template, template)).pairs, len(curated.pairs)
+        if target.reference:
+            placed = dict(pair_residues(target.template_sequence, template).pairs.tolist())
+            reference = np.array([(i, placed[j]) for i, j in target.reference if j in placed], int).reshape(-1, 2)
+            count = len(target.reference)
         else:
             from discover_core.evaluation.tm_align import tm_align
 
@@ -99,6 +99,7 @@ class Evaluation:
         pairs = hits[0].alignment.pairs if hits else np.zeros((0, 2), int)
         off = shifts(pairs, reference)
         record: Record = {"exact": (off == 0).sum() / max(count, 1), "within_4": (off <= 4).sum() / max(count, 1)}
+        record["f1"] = 2 * (off == 0).sum() / max(count + len(pairs), 1)
         if hits and not np.isnan(hits[0].reliability).any():
             record["verdicts"] = np.column_stack([hits[0].reliability, shifts(reference, pairs) == 0]).tolist()
         return record
@@ -123,23 +124,22 @@ class Evaluation:
 
     def _model(self, target: Target, native: Chain) -> Record:
         record: Record = {}
-        files = [
-            file for file in self.files.get(target.name.casefold(), []) if plain_suffix(file) in STRUCTURE_SUFFIXES
-        ]
-        if self.selection:
-            record, seconds = StageFolder(self.models / BUILT, dict).load(target.name)
-            record, files = record | {"seconds": seconds}, [self.models / record["folder"] / "model.pdb"]
+        files = [file for file in self.files.get(target.name, []) if plain_suffix(file) in STRUCTURE_SUFFIXES]
+        if self.built:
+            record, seconds = StageFolder(self.built / BUILT, dict).load(target.name)
+            record, files = record | {"seconds": seconds}, [self.built / record["folder"] / "model.pdb"]
         if not files:
             raise DiscoverError("no model")
         scores = compare(model := read_chain(files[0]), native)
         if scores.identical < 0.8 * scores.paired:
             raise DiscoverError(f"{files[0].name} and the native are not the same protein")
         record |= {"model_tm": scores.tm_score, "gdt_ts": scores.gdt_ts, "lddt": scores.lddt}
-        return record | ({"confidence_error": confidence_error(model, native)} if self.selection else {})
+        return record | ({"confidence_error": confidence_error(model, native)} if self.built else {})
 
     def scores(self, target: Target) -> Record:
         """What a target is, and its scores as far as it got. If it failed, `error` says why."""
-        record: Record = {"variant": self.variant, "target": target.name, "subsets": target.subsets}
+        record: Record = {"variant": self.variant, "target": target.name.removesuffix(f".{target.benchmark}")}
+        record |= {key: getattr(target, key) for key in ("benchmark", "subsets", "group", "sequence")}
         record |= {"length": len(target.sequence), "modelled": target.modelled, "has_hits": bool(self.selection)}
         record["paired"] = bool(target.template or target.candidates)
         folders = zip((self.aligned, self.selection), (Aligned, Selection), strict=True)

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ log = logging.getLogger(__name__)
 class BenchmarkExcluder:
     """The command's exclusions, and besides those by label and by BLAST. `rules` is the config's `exclude`.
 
-    A native that is given as a template of the library is always left out.
+    A native that is given as a template of the library is always left out. `ids` are those of all the run's targets,
+    and not of these `targets` alone, so that a list means the same in every shard.
     """
 
     def __init__(
@@ -32,13 +34,18 @@ class BenchmarkExcluder:
         library: Structures,
         rules: Mapping[str, Any],
         labels: Mapping[str, Label],
+        ids: Sequence[str],
         threads: int,
     ) -> None:
         identity = None if rules.get("max_identity") == 1 else rules.get("max_identity")
         dates = {key: rules[key] for key in ("before", "keep_undated") if key in rules}
         options = Options(exclude=rules.get("list"), max_identity=identity, **dates)
         self.library, self.labels = library, labels
-        self.excluder, self.blasted = Excluder(options, library, [one.name for one in targets]), defaultdict(list)
+        self.excluder, self.blasted = Excluder(options, library, ids), defaultdict(list)
+        if options.exclude and not any(self.excluder.listed.values()):
+            raise DiscoverError(
+                f"{options.exclude}: it takes no template from any target. Their ids look like {ids[0]!r}."
+            )
         if evalue := rules.get("blast_evalue"):
             queries = ["X" if target.problem else target.sequence for target in targets]
             for match in blast(queries, list(library.sequences()), evalue, threads):
@@ -51,7 +58,7 @@ class BenchmarkExcluder:
         if target.excluded_from and own is not None:
             shared = shared_levels(self.labels, library.names[own], library.names)
             unwanted += np.flatnonzero((shared >= target.excluded_from) | (shared < 0)).tolist()
-        allowed = np.setdiff1d(self.excluder.allowed(target.query, threads), unwanted)
+        allowed = np.setdiff1d(self.excluder.allowed(replace(target.query, name=target.id), threads), unwanted)
         if target.template:
             if (template := template_named(target.template, library)) not in allowed:
                 raise DiscoverError(f"its template {target.template} is excluded")
@@ -59,6 +66,8 @@ class BenchmarkExcluder:
         if target.library_size:
             allowed = seed_of(target.name).permutation(allowed)[: target.library_size]
         if not len(allowed):
-            raise DiscoverError("every template is excluded; the exclusion stage's log gives the counts")
+            undated = self.excluder.options.before and not library.released.any()
+            cause = "none has a release date, so set `keep_undated`" if undated else "logs/exclude/ gives the counts"
+            raise DiscoverError(f"every template is excluded: {cause}")
         log.info("%s: %d of %d templates are searched", target.name, len(allowed), len(library))
         return Excluded(np.setdiff1d(np.arange(len(library)), allowed), len(library))

@@ -1,5 +1,6 @@
 """HHsearch and HHalign, given their best case: real profiles where there are any, and secondary structure."""
 
+import logging
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -10,47 +11,83 @@ import numpy as np
 from discover_core.arrays import Floats, Ints
 from discover_core.benchmark.programs import run_program
 from discover_core.errors import DiscoverError
-from discover_core.formats.inputs import files_by_stem, read_family
+from discover_core.formats.files import plain_stem, plain_suffix, read_lines
+from discover_core.formats.inputs import read_family
 from discover_core.formats.profiles import format_hhm
 from discover_core.geometry import overlaid
 from discover_core.library.index import Library
-from discover_core.records import Alignment
-from discover_core.records.inputs import Msa
+from discover_core.records.inputs import Msa, Profile
 from discover_core.records.stages import Window
+from discover_core.supplied.files import files_by_query
 from discover_core.supplied.msa import henikoff_profile, on_query
 
+log = logging.getLogger(__name__)
+
 _STATES = np.array(list("HEC"))
+_REAL = (".hhm", ".a3m")
+"""HH-suite's own formats, the better first."""
+
+
+def _frequencies(given: Profile | Msa) -> Floats:
+    return henikoff_profile(on_query(given, 0)) if isinstance(given, Msa) else given.frequencies
+
+
+def _as_it_is(path: Path, name: str) -> str:
+    """A real model, or hhmake's of a real alignment. Only its name is ours, by which the results are read."""
+    text = "\n".join(read_lines(path)) + "\n"
+    if plain_suffix(path) == ".a3m":
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "in.a3m").write_text(text)
+            run_program(Path(folder), "hhmake -i in.a3m -o out.hhm")
+            text = Path(folder, "out.hhm").read_text()
+    return re.sub(r"^NAME .*", f"NAME  {name}", text, count=1, flags=re.MULTILINE)
 
 
 class HmmWriter:
-    """Writes HMMs. A protein without a file in the folder of profiles gets the profile that we predict."""
+    """Gives each protein's HMM, from the files in `profiles` that are named after it. `names` are the proteins' ids.
 
-    def __init__(self, profiles: Path | None) -> None:
-        self.files = files_by_stem(profiles) if profiles else {}
+    An .hhm or .a3m goes to HH-suite unchanged. Any other profile has no gap model, and so gets the same transitions
+    everywhere, as does the one that we predict for a protein without a file.
+    """
 
-    def _profile(self, name: str, predicted: Floats) -> tuple[Path, Floats]:
-        path, given = read_family(self.files.get(name.casefold(), []), name)
-        if not given:
-            return path, predicted
-        if len(given) != len(predicted):
-            raise DiscoverError(f"{path} has {len(given)} residues, and {name} has {len(predicted)}")
-        return path, henikoff_profile(on_query(given, 0)) if isinstance(given, Msa) else given.frequencies
+    def __init__(self, profiles: Path | None, names: Iterable[str]) -> None:
+        self.files = files_by_query(profiles, list(names)) if profiles else {}
+
+    def _given(self, name: str, length: int, own: Sequence[Path] = ()) -> tuple[Path, Profile | Msa | None]:
+        """The best file that has this length. One that has the protein's very name must."""
+        paths = [*own, *self.files.get(name, [])]
+        for path in sorted(paths, key=lambda path: (*_REAL, plain_suffix(path)).index(plain_suffix(path))):
+            if given := read_family([path], plain_stem(path))[1]:
+                if len(given) == length:
+                    return path, given
+                problem = f"{path} has {len(given)} residues, and {name} has {length}"
+                if plain_stem(path) == name and path not in own:
+                    raise DiscoverError(problem)
+                log.warning("%s, so HHsearch does not get it", problem)
+        return Path(), None
 
     def of_template(self, library: Library, template: int) -> str:
         """With DSSP's eight states if the profile's file holds them, and otherwise our three."""
         features, chain = library.features_of(template), library.chain(template)
-        path, profile = self._profile(chain.name, features.profile)
+        path, given = self._given(chain.name, len(chain))
+        if plain_suffix(path) in _REAL:
+            return _as_it_is(path, f"s{template}")
         states = _STATES[features.states]
         if path.suffix == ".npz":
             with np.load(path) as file:
                 states = file["dssp"].astype(str) if "dssp" in file else states
-        return format_hhm(f"s{template}", chain.sequence, profile, {"ss_dssp": "".join(np.atleast_1d(states))})
+        rows = {"ss_dssp": "".join(np.atleast_1d(states))}
+        return format_hhm(f"s{template}", chain.sequence, _frequencies(given) if given else features.profile, rows)
 
-    def of_query(self, name: str, sequence: str, windows: Sequence[Window]) -> str:
-        """With the secondary structure that is predicted for each window, never the native's."""
+    def of_query(self, name: str, sequence: str, windows: Sequence[Window], inputs: Sequence[str] = ()) -> str:
+        """With the secondary structure that is predicted, never the native's. `inputs` are the target's own files."""
+        own = [path for path in map(Path, inputs) if plain_suffix(path) in _REAL]
+        path, given = self._given(name, len(sequence), own)
+        if plain_suffix(path) in _REAL:
+            return _as_it_is(path, "query")
         offsets, predicted = [window.first for window in windows], [window.features for window in windows]
         secondary = overlaid([features.secondary for features in predicted], offsets)
-        profile = self._profile(name, overlaid([features.profile for features in predicted], offsets))[1]
+        profile = _frequencies(given) if given else overlaid([features.profile for features in predicted], offsets)
         ordered = np.sort(secondary, axis=1)
         confidence = np.minimum(10 * (ordered[:, 2] - ordered[:, 1]), 9).astype(int)
         rows = {"ss_pred": "".join(_STATES[secondary.argmax(axis=1)]), "ss_conf": "".join(map(str, confidence))}
@@ -86,8 +123,6 @@ def align(query: str, template: str) -> Ints:
         folder = Path(name)
         (folder / "query.hhm").write_text(query)
         (folder / "template.hhm").write_text(template)
-        run_program(folder, "hhalign -i query.hhm -t template.hhm -o out.hhr -alt 1 -p 0 -E 1e9 -aliw 100000 -mact 0")
-        rows = re.findall(r"^(?:Q query|T s\d+) +(\d+) (\S+)", (folder / "out.hhr").read_text(), re.MULTILINE)
-    if len(rows) < 2:
-        return np.zeros((0, 2), int)
-    return Alignment.from_rows(rows[0][1], rows[1][1]).pairs + np.array([start for start, _ in rows[:2]], int) - 1
+        run_program(folder, "hhalign -i query.hhm -t template.hhm -o out.hhr -atab out.tab -alt 1 -p 0 -E 1e9 -mact 0")
+        pairs = re.findall(r"^ *(\d+) +(\d+) ", (folder / "out.tab").read_text(), re.MULTILINE)
+    return np.array(pairs, int).reshape(-1, 2) - 1

@@ -14,10 +14,10 @@ from typing import Any
 
 from discover_core import stages
 from discover_core.arrays import Ints
+from discover_core.benchmark.layout import Layout
 from discover_core.benchmark.store import StageFolder, TargetFailed, for_each, load_all, new_stage
-from discover_core.benchmark.targets import list_targets, load_targets, prepare, split_into_shards
+from discover_core.benchmark.targets import all_targets, files_of, labels_in, load_targets, prepare, split_into_shards
 from discover_core.errors import DiscoverError
-from discover_core.formats.labels import read_labels
 from discover_core.formats.targets import Target
 from discover_core.library.index import Library
 from discover_core.library.store import Structures
@@ -54,6 +54,11 @@ def _context(library: Path, settings: Json, networks: Json) -> tuple[Library, Me
     return Library(library, bundle), method, bundle
 
 
+def _ids(sources: Json, rules: Json) -> list[str]:
+    """Those of all the run's targets, if the rules have a list that may name them."""
+    return list(dict.fromkeys(target.id for target in all_targets(sources))) if rules.get("list") else []
+
+
 def language_model(networks: Json) -> None:
     """Download ESM-2, unless it is here."""
     Options(**networks).bundle.fetch()
@@ -67,19 +72,41 @@ def starter(weights: Path | None, threads: int, out: Path) -> None:
     write_library(read_archive(), out, Options(weights=weights or Options.weights).bundle, threads)
 
 
+def draw(wanted: Json, source: Json, library: Path, downloads: Path, out: Path) -> None:
+    """Write a sheet of the targets that the config's `draw` has `wanted`. `source` lists the candidates, if any."""
+    from discover_core.benchmark.config import Draw
+    from discover_core.benchmark.drawing import draw_sheet
+
+    draw_sheet(Draw(**wanted), source, Structures(library), downloads, out)
+
+
+def grade(sheet: Path, shares: Json, rules: Json, sources: Json, library: Path, threads: int, out: Path) -> None:
+    """Give a drawn sheet its subsets, which get their `shares` of the targets from the easiest to the hardest."""
+    from discover_core.benchmark.drawing import grade_sheet
+
+    grade_sheet(
+        sheet, shares, rules, _ids({**sources, "": {"targets": sheet}}, rules), Structures(library), threads, out
+    )
+
+
 def targets(sources: Json, shard: int, shards: int, library: Path | None, downloads: Path, out: Path) -> None:
-    """Download a shard's natives, and settle its sequences. `sources` is the part of the config that lists targets."""
-    prepare(split_into_shards(list_targets(sources), shards)[shard], library, downloads, out)
+    """Download a shard's natives, and settle its sequences. `sources` lists each benchmark's targets."""
+    prepare(split_into_shards(all_targets(sources), shards)[shard], library, downloads, out)
 
 
-def exclude(targets: Path, library: Path, labels: Path | None, rules: Json, threads: int, out: Path) -> None:
-    """Settle which templates each target may use, by the config's `exclude` and by the labels."""
+def exclude(
+    targets: Path, sources: Json, library: Path, labels: Path | None, rules: Json, threads: int, out: Path
+) -> None:
+    """Settle which templates each target may use, by the labels and by the `rules` of its benchmark."""
     from discover_core.benchmark.exclusion import BenchmarkExcluder
 
-    shard = load_targets(targets)
-    excluder = BenchmarkExcluder(shard, Structures(library), rules, read_labels(labels) if labels else {}, threads)
+    shard, structures = load_targets(targets), Structures(library)
+    known = labels_in(structures, labels)
     with new_stage(out, Excluded) as saved:
-        for_each(shard, excluder.excluded, [], saved, threads, timed=False)
+        for name in dict.fromkeys(target.benchmark for target in shard):
+            own, its_rules = [target for target in shard if target.benchmark == name], rules.get(name, {})
+            excluder = BenchmarkExcluder(own, structures, its_rules, known, _ids(sources, its_rules), threads)
+            for_each(own, excluder.excluded, [], saved, threads, timed=False)
 
 
 def predict(targets: Path, supplied: float, networks: Json, threads: int, out: Path) -> None:
@@ -229,45 +256,57 @@ def build(
     subsets: list[str],
     library: Path,
     predictions: Path,
-    selection: Path,
+    selection: Path | None,
     settings: Json,
     networks: Json,
     threads: int,
     out: Path,
 ) -> None:
-    """Write what `discover thread` would. Here the `settings` are the options `builder`, `protocol` and `seed`."""
+    """Write what `discover thread` would. Here the `settings` are the options `builder`, `protocol` and `seed`.
+
+    Without a `selection`, the models come from the predictions alone.
+    """
     from discover_core.benchmark.evaluate import BUILT
     from discover_core.evaluation.soundness import soundness
     from discover_core.formats.files import write_text
-    from discover_core.formats.results import SUMMARY_COLUMNS, summary_row
+    from discover_core.formats.results import DOMAIN_COLUMNS, SUMMARY_COLUMNS, as_cells, domain_row, summary_row
     from discover_core.formats.tables import format_table
     from discover_core.modelling.modeller import check_installed
-    from discover_core.report.folder import SUMMARY, folder_names, result_files
+    from discover_core.report.folder import DOMAINS, SUMMARY, folder_names, result_files
 
     options, shard = Options(**settings, **networks), [one for one in load_targets(targets, subsets) if one.modelled]
     folders, rows = folder_names([target.name for target in shard]), dict[str, Json]()
+    domains: dict[str, list[Json]] = {name: [] for name in folders}
     if options.builder == "modeller":
         check_installed()
 
-    def work(target: Target, _: int, prediction: Prediction, chosen: Selection) -> Json:
-        result, folder = result_of(prediction, chosen, options), folders[target.name]
+    def work(target: Target, _: int, prediction: Prediction, chosen: Selection | None = None) -> Json:
+        result, folder = result_of(prediction, chosen or Selection((), ()), options), folders[target.name]
         for name, text in result_files(result).items():
             write_text(saved.folder / folder / name, text)
         rows[target.name] = summary_row(result, folder)
+        domains[target.name] = [as_cells(domain_row(target.name, domain)) for domain in result.domains]
         if not result.model:
             raise DiscoverError(result.error or "no model")
         return {"folder": folder, "nf": result.depth} | soundness(result.model)._asdict()
 
-    earlier = _earlier((predictions, Prediction), (selection, Selection), library=Structures(library))
+    earlier = _earlier((predictions, Prediction))
+    earlier += _earlier((selection, Selection), library=Structures(library)) if selection else []
     with new_stage(out, dict) as saved, _serial():
         for_each(shard, work, earlier, StageFolder(saved.folder / BUILT, dict), threads)
         write_text(saved.folder / SUMMARY, format_table(SUMMARY_COLUMNS, (rows[n] for n in folders if n in rows)))
+        write_text(saved.folder / DOMAINS, format_table(DOMAIN_COLUMNS, (row for n in folders for row in domains[n])))
 
 
-def database(program: str, library: Path, profiles: Path | None, networks: Json, out: Path) -> None:
-    """Write the library in another program's form."""
+def database(program: str, library: Path, profiles: Path | None, matched: int, networks: Json, out: Path) -> None:
+    """Write the library in another program's form. So many targets have `matched` a file of the `profiles`."""
     from discover_core.benchmark.baselines import make_database
+    from discover_core.supplied.files import files_by_query
 
+    if profiles and not matched and not files_by_query(profiles, list(Structures(library).names)):
+        raise DiscoverError(
+            f"the config's `profiles`, {profiles}, has no file that is named after a target or template"
+        )
     make_database(program, library, Options(**networks).bundle, profiles, out)
 
 
@@ -310,7 +349,8 @@ def evaluate(
     library: Path,
     aligned: Path | None,
     selection: Path | None,
-    models: Path,
+    built: Path | None,
+    models: Path | None,
     labels: Path | None,
     variant: str,
     threads: int,
@@ -319,23 +359,22 @@ def evaluate(
     """Score a variant against the natives. One that is a folder of another program's `models` has nothing else."""
     from discover_core.benchmark.evaluate import Evaluation
 
-    evaluation = Evaluation(
-        variant, Structures(library), read_labels(labels) if labels else {}, aligned, selection, models
-    )
+    shard, structures = load_targets(targets, subsets), Structures(library)
+    theirs = files_of(shard, models) if models else {}
+    evaluation = Evaluation(variant, structures, labels_in(structures, labels), aligned, selection, built, theirs)
     with new_stage(out, dict) as saved:
-        shard = load_targets(targets, subsets)
         list(side_by_side(lambda target, _: saved.save(target.name, evaluation.scores(target)), shard, threads))
 
 
-def tables(scores: list[Path], parents: Json, reference: str, published: Path, out: Path) -> None:
-    """`parents` holds every variant in order, with the one that it is an ablation of."""
+def tables(scores: list[Path], layout: Json, published: Path, out: Path) -> None:
+    """Fails if a variant has no answer for a whole benchmark."""
     from discover_core.benchmark.tables import write_tables
 
-    write_tables(scores, parents, reference, published, out)
+    write_tables(scores, Layout(**layout), published, out)
 
 
-def figures(scores: list[Path], parents: Json, reference: str, out: Path) -> None:
+def figures(scores: list[Path], layout: Json, out: Path) -> None:
     """As `tables`."""
     from discover_core.benchmark.figures import write_figures
 
-    write_figures(scores, parents, reference, out)
+    write_figures(scores, Layout(**layout), out)

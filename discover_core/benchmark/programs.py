@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from discover_core.formats.files import write_text
 
-_PACKAGES = {"hhsearch": "hhsuite", "hhalign": "hhsuite", "mmseqs": "mmseqs2"}
+_PACKAGES = {"hhsearch": "hhsuite", "hhalign": "hhsuite", "hhmake": "hhsuite", "mmseqs": "mmseqs2"}
 
 
 def run_program(folder: Path, command: str) -> str:
@@ -37,6 +37,7 @@ class Match(NamedTuple):
     identity: float
     covered: int
     """How many of the query's residues it spans."""
+    evalue: float
 
 
 def blast(queries: Iterable[str], templates: Sequence[str], evalue: float, threads: int) -> list[Match]:
@@ -48,4 +49,6 @@ def blast(queries: Iterable[str], templates: Sequence[str], evalue: float, threa
         run_program(folder, "makeblastdb -dbtype prot -in templates")
         options = f"-evalue {evalue} -max_target_seqs {len(templates)} -num_threads {threads} -outfmt 6"
         rows = map(str.split, run_program(folder, f"blastp -db templates -query queries {options}").splitlines())
-    return [Match(int(r[0][1:]), int(r[1][1:]), float(r[2]) / 100, int(r[7]) - int(r[6]) + 1) for r in rows]
+    return [
+        Match(int(r[0][1:]), int(r[1][1:]), float(r[2]) / 100, int(r[7]) - int(r[6]) + 1, float(r[10])) for r in rows
+    ]

@@ -8,54 +8,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from discover_core.benchmark.layout import BenchmarkPart, Layout
+from discover_core.benchmark.scores import (
+    ACCURACY,
+    ALL,
+    BY_TARGET,
+    FALSE_HITS,
+    LEVELS,
+    MEASURES,
+    SOUNDNESS,
+    by_subset,
+    read_scores,
+)
 from discover_core.benchmark.statistics import calibration_error, interval, paired
-from discover_core.benchmark.store import StageFolder
 from discover_core.formats.files import write_text
 from discover_core.formats.tables import as_text, format_table, read_table
-
-ALL = "all"
-MEASURES = ["threading_tm", "model_tm", "gdt_ts", "lddt"]
-_SOUNDNESS = ["worst_peptide_bond", "inverted", "overlaps"]
-_ACCURACY = ["exact", "within_4", "threading_tm"]
-_LEVELS = ["family", "superfamily", "fold"]
-_BY_TARGET = ["variant", "target", "subsets", "length", "status", "template", "probability", "expected_tm", *MEASURES]
-_BY_TARGET += ["nf", "recall_rank", "fold_first", *_LEVELS, "exact", "within_4"]
-_OTHERS = [
-    "seconds",
-    "confident",
-    "verdicts",
-    "shortlist",
-    "confidence_error",
-    "error",
-    "modelled",
-    "has_hits",
-    "paired",
-]
-_FALSE = ["false_at_0.01", "false_at_0.1", "false_at_1"]
-PUBLISHED = "published, on other data"
+from discover_core.formats.targets import origin_of
 
 Row = dict[str, Any]
-
-
-def read_scores(parts: Sequence[Path], variants: Sequence[str]) -> pd.DataFrame:
-    """Every variant's record of every target. What failed scores 0."""
-    rows = [record for part in parts for record in StageFolder(part, dict).records()]
-    rows.sort(key=lambda row: (variants.index(row["variant"]), row["target"]))
-    scores = pd.DataFrame(rows).reindex(columns=[*_BY_TARGET, *_OTHERS, *_FALSE, *_SOUNDNESS])
-    scores["status"] = scores["error"].astype(object).fillna("ok")
-    scores.loc[scores["modelled"], MEASURES] = scores.loc[scores["modelled"], MEASURES].fillna(0)
-    scores.loc[scores["paired"], _ACCURACY] = scores.loc[scores["paired"], _ACCURACY].fillna(0)
-    scores.loc[~scores["has_hits"], "threading_tm"] = np.nan
-    return scores
-
-
-def by_subset(scores: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each subset's rows, and then all rows unless they are one subset already."""
-    names = sorted({name for subsets in scores["subsets"] for name in subsets})
-    parts = [(name, scores.loc[[name in subsets for subsets in scores["subsets"]]]) for name in names]
-    yield from parts
-    if len(scores) and all(len(part) < len(scores) for _, part in parts):
-        yield ALL, scores
+_PAIRED = ["against", "difference", "difference_low", "difference_high", "p_value"]
+_COMPARISON = ["variant", "subset", "targets", "mean_tm", "low", "high", "correct_folds", "failed", *_PAIRED, "source"]
+_LAST = ["benchmark", "protocol", "groups", "target_set", "citation"]
+"""Where a table has these columns, they come after all others."""
+_HEADINGS = {
+    "published, on other data": "On the paper's own targets and library, so not comparable with the rows above.",
+    "published, on the whole set": "We did not run these. Compare them only with rows that have every target.",
+}
+"""The values of the column `source` but `measured`, each with its warning."""
 
 
 def _cell(column: str, value: Any) -> str:
@@ -70,113 +49,195 @@ def _cell(column: str, value: Any) -> str:
     return f"{value:.2g}" if column == "p_value" else f"{round(value, 4) + 0:.4f}"
 
 
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", text)
+
+
 def _markdown(columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> str:
-    used = [column for column in columns if column != "source" and any(row.get(column) for row in rows)]
-    cells = [[re.sub(r"([\\`*\[\]<>|&])", r"\\\1", row.get(column, "")) for column in used] for row in rows]
-    return "".join(f"| {' | '.join(line)} |\n" for line in (used, ["---"] * len(used), *cells)) if rows else "None.\n"
+    used = [one for one in columns if one not in ("source", "target_set", "citation") and any(r.get(one) for r in rows)]
+    used.sort(key=lambda column: {"benchmark": 0, "variant": 1, "protocol": 2}.get(column, 3))
+    lines = [used, ["---"] * len(used), *([row.get(column, "") for column in used] for row in rows)]
+    return "".join(f"| {' | '.join(map(_escaped, line))} |\n" for line in lines) if rows else "None.\n"
 
 
-def write_table(path: Path, rows: Sequence[Row], title: str = "", published: Sequence[Row] = ()) -> None:
-    """TSV, and with a title Markdown beside it. Published rows stand last, under their own heading or `source`."""
+def _side_by_side(rows: Sequence[Mapping[str, str]]) -> str:
+    """As the paper lays out its tables 2 and 3: a row for each variant, and a column for each subset."""
+    wide: dict[str, dict[str, str]] = {}
+    for row in rows:
+        subset = row["subset"] if "citation" in row else f"{row['benchmark']} {row['subset']}"
+        own = wide.setdefault(row["variant"], {key: row.get(key, "") for key in ("variant", "protocol")})
+        own[f"{subset} ({row['targets']})"] = row["mean_tm"]
+    return _markdown(list(dict.fromkeys(key for row in wide.values() for key in row)), list(wide.values()))
+
+
+def write_table(
+    path: Path,
+    rows: Sequence[Row],
+    title: str = "",
+    published: Sequence[Row] = (),
+    *,
+    columns: Sequence[str] = (),
+    notes: Sequence[str] = (),
+    wide: bool = False,
+) -> None:
+    """TSV, and with a title Markdown beside it. Published rows stand last, under their own heading or `source`.
+
+    `columns` come first, whether or not a row has them. The Markdown has the `notes`, and if `wide` the paper's layout.
+    """
     own = [{key: _cell(key, value) for key, value in row.items()} for row in rows]
     every = [row | {"source": "measured"} for row in own] + list(published) if published else own
-    columns = list(dict.fromkeys(key for row in every for key in row)) or ["variant"]
+    found = dict.fromkeys([*columns, *(key for row in every for key in row)]) or {"variant": None}
+    columns = [key for key in found if key not in _LAST] + [key for key in _LAST if key in found]
     write_text(path, format_table(columns, every))
-    if title:
-        text = f"# {title}\n\n{_markdown(columns, own)}"
-        if published:
-            text += "\n## Published on other data\n\nFrom Bhattacharya et al. (2022), on the paper's own targets and"
-            text += f" library. They are not comparable with the rows above.\n\n{_markdown(columns, published)}"
-        write_text(path.with_suffix(".md"), text)
+    if not title:
+        return
+    parts = [f"# {title}\n", "".join(f"- {_escaped(note)}\n" for note in notes)]
+    parts += [_side_by_side(own), "## With intervals and paired tests\n"] if wide and own else []
+    parts.append(_markdown(columns, own))
+    for source, warning in _HEADINGS.items():
+        if theirs := [row for row in published if row["source"] == source]:
+            citations = "; ".join(dict.fromkeys(row["citation"] for row in theirs))
+            parts += [f"## {source.capitalize().replace(',', '')}\n", f"{warning} From {citations}.\n"]
+            parts.append(_side_by_side(theirs) if wide else _markdown(columns, theirs))
+    write_text(path.with_suffix(".md"), "\n".join(filter(None, parts)))
 
 
-def _comparison(scores: pd.DataFrame, against: Mapping[str, str]) -> list[Row]:
-    """Model TM of each variant in `against`, paired with that of the variant that it maps to."""
+def _compared(part: pd.DataFrame, measure: str, against: Mapping[str, str]) -> Iterator[tuple[pd.DataFrame, Row]]:
+    """For each variant in `against`: its rows, and its mean with the interval and the test against the other."""
+    variants = {name: own.set_index("target") for name, own in part.groupby("variant")}
+    for name in (name for name in against if name in variants):
+        own, other = variants[name], variants.get(against[name])
+        low, high = interval(own[measure], own["group"])
+        row = {"variant": name, "mean": own[measure].mean(), "low": low, "high": high, "groups": own["group"].nunique()}
+        if other is not None and other is not own and len(both := own.index.intersection(other.index)):
+            row |= {"against": against[name]} | paired(own[measure][both], other[measure][both], own["group"][both])
+        yield own, row
+
+
+def _comparison(scores: pd.DataFrame, against: Mapping[str, str], layout: Layout) -> list[Row]:
+    """The models' TM-scores, by subset."""
     rows = []
-    for subset, part in by_subset(scores[scores["modelled"]]):
-        wide = part.pivot(index="target", columns="variant", values="model_tm")
-        for variant in (name for name in against if name in wide):
-            own, other = wide[variant].dropna(), against[variant]
-            low, high = interval(own)
-            row = {"variant": variant, "subset": subset, "targets": len(own), "mean_tm": own.mean(), "low": low}
-            row |= {"high": high, "correct_folds": int((own > 0.5).sum())}
-            row["failed"] = int((part[part["variant"] == variant]["status"] != "ok").sum())
-            if other != variant and other in wide and len(both := wide[[variant, other]].dropna()):
-                row |= {"against": other} | paired(both[variant], both[other])
-            rows.append(row)
+    for benchmark, subset, part in by_subset(scores[scores["modelled"]]):
+        for own, row in _compared(part, "model_tm", against):
+            row |= {"benchmark": benchmark, "subset": subset, "targets": len(own), "mean_tm": row["mean"]}
+            row |= {"correct_folds": int((own["model_tm"] > 0.5).sum()), "failed": int((own["status"] != "ok").sum())}
+            del row["mean"]
+            rows.append(row | {"protocol": layout.variants[row["variant"]].protocol})
     return rows
 
 
 def _means(scores: pd.DataFrame) -> list[Row]:
     rows = []
-    for subset, part in by_subset(scores[scores["modelled"]]):
+    for benchmark, subset, part in by_subset(scores[scores["modelled"]]):
         for variant, own in part.groupby("variant", sort=False):
             row = {"variant": variant, "subset": subset, "targets": len(own), **own[MEASURES].mean()}
             row |= {"correct_folds": int((own["model_tm"] > 0.5).sum()), "fold_first": own["fold_first"].mean()}
-            row["shortlist"] = own["shortlist"].max()
+            row |= {"benchmark": benchmark, "shortlist": own["shortlist"].max()}
             row["shortlist_recall"] = (own["recall_rank"] <= own["shortlist"]).mean() if row["shortlist"] > 0 else None
-            rows.append(row | {"confidence_error": own["confidence_error"].mean(), **own[_SOUNDNESS].max()})
+            rows.append(row | {"confidence_error": own["confidence_error"].mean(), **own[SOUNDNESS].max()})
     return rows
 
 
 def _confidence(scores: pd.DataFrame) -> list[Row]:
     """Calibration is of each query's first twenty hits, and false hits are counted among all."""
     rows = []
-    for subset, part in by_subset(scores[~scores["paired"]]):
+    for benchmark, subset, part in by_subset(scores[~scores["paired"]]):
         for variant, own in part.dropna(subset="confident").groupby("variant", sort=False):
             row = {"variant": variant, "subset": subset, "targets": len(own), "confident": int(own["confident"].sum())}
-            row["expected_tm_error"] = (own["expected_tm"] - own["threading_tm"]).abs().mean()
+            row |= {
+                "benchmark": benchmark,
+                "expected_tm_error": (own["expected_tm"] - own["threading_tm"]).abs().mean(),
+            }
             if verdicts := [verdict for some in own["verdicts"].dropna() for verdict in some]:
-                row |= {"calibration_error": calibration_error(*np.array(verdicts).T), **own[_FALSE].mean()}
+                row |= {"calibration_error": calibration_error(*np.array(verdicts).T), **own[FALSE_HITS].mean()}
             rows += [] if subset == ALL and part["subsets"].map(len).all() else [row]
     return rows
 
 
 def _alignments(scores: pd.DataFrame, against: Mapping[str, str]) -> list[Row]:
-    rows, scores = [], scores[scores["paired"]]
-    for measure in _ACCURACY:
-        wide = scores.pivot(index="target", columns="variant", values=measure)
-        for variant in (name for name in against if name in wide):
-            row = {"measure": measure, "variant": variant, "pairs": len(wide), "mean": wide[variant].mean()}
-            if (other := against[variant]) != variant and other in wide:
-                row |= {"against": other} | paired(wide[variant], wide[other])
-            verdicts = [one for some in scores[scores["variant"] == variant]["verdicts"].dropna() for one in some]
-            if verdicts and measure == "exact":
-                row["reliability_calibration_error"] = calibration_error(*np.array(verdicts).T)
-            rows.append(row)
+    rows = []
+    for benchmark, part in scores[scores["paired"] & scores["has_hits"]].groupby("benchmark", sort=False):
+        for measure in ACCURACY:
+            for own, row in _compared(part, measure, against):
+                if measure == "exact" and (verdicts := [one for some in own["verdicts"].dropna() for one in some]):
+                    row["reliability_calibration_error"] = calibration_error(*np.array(verdicts).T)
+                rows.append(row | {"measure": measure, "pairs": len(own), "benchmark": benchmark})
     return rows
 
 
 def _sensitivity(scores: pd.DataFrame) -> list[Row]:
     own = scores.loc[["sensitivity" in subsets for subsets in scores["subsets"]]].groupby("variant", sort=False)
-    return [{"variant": variant, "queries": len(part), **part[_LEVELS].mean()} for variant, part in own]
+    return [{"variant": variant, "queries": len(part), **part[LEVELS].mean()} for variant, part in own]
 
 
-def write_tables(
-    parts: Sequence[Path], parents: Mapping[str, str], reference: str, published: Path, folder: Path
-) -> None:
-    """`parents` holds every variant in order, with the one that it is an ablation of."""
-    scores, tables = read_scores(parts, list(parents)), folder / "tables"
-    write_table(folder / "scores.tsv", scores[_BY_TARGET].to_dict("records"))
-    write_table(folder / "summary.tsv", _means(scores), "Means by variant")
-    methods = _comparison(scores, {name: reference for name, parent in parents.items() if not parent})
-    ablations = _comparison(
-        scores, {name: up or name for name, up in parents.items() if up or name in parents.values()}
+def _ablations(layout: Layout) -> dict[str, str]:
+    """Table 2's variants: the ablations, their parents, and the baselines that are built as those are."""
+    variants = layout.variants
+    parents = {row.parent for row in variants.values()} & variants.keys()
+    protocols = {variants[name].protocol for name in parents}
+    return {
+        name: name if name in parents and not row.parent else row.against
+        for name, row in variants.items()
+        if row.parent or name in parents or (row.is_baseline and row.protocol in protocols)
+    }
+
+
+def _target_set(part: BenchmarkPart) -> str:
+    return (origin_of(Path(part.sheet)) or f"from {part.sheet}") + f", cut to {part.most}" * bool(part.most)
+
+
+def _notes(parts: Sequence[BenchmarkPart], layout: Layout) -> list[str]:
+    notes = [
+        f"{part.label}: {_target_set(part)}." + f" No template is {part.exclusions}." * bool(part.exclusions)
+        for part in parts
+    ]
+    return notes + [f"Not run, for want of the program: {', '.join(layout.not_installed)}."] * bool(
+        layout.not_installed
     )
-    most = max(methods, key=lambda row: row["targets"], default={}).get("subset")
-    overall = [row for row in methods if row["subset"] == most]
-    known = read_table(published, ["table"])
+
+
+def _published(path: Path, table: str, labels: Sequence[str]) -> list[Row]:
+    """The paper's rows of a table, and the peers' for the benchmarks of these names."""
+    rows = [row for row in read_table(path, ["table"]) if row.pop("table") == table]
+    rows = [row for row in rows if row["source"] == next(iter(_HEADINGS)) or row["benchmark"] in labels]
+    return [{key: cell for key, cell in row.items() if cell} for row in rows]
+
+
+def write_tables(parts: Sequence[Path], layout: Layout, published: Path, folder: Path) -> None:
+    """From the folders of rule `evaluate`, and the table of `published` figures."""
+    scores, tables = read_scores(parts, layout), folder / "tables"
+    write_table(folder / "scores.tsv", scores[BY_TARGET].to_dict("records"))
+    write_table(folder / "summary.tsv", _means(scores), "Means by variant")
+    methods = _comparison(scores, layout.against(ablations=False), layout)
+    largest = {row["benchmark"]: row["subset"] for row in sorted(methods, key=lambda row: row["targets"])}
     for number, title, rows in (
-        ("1", "Methods", overall),
-        ("2", "Contribution of each term", ablations),
-        ("3", "Methods by subset", methods),
+        (1, "Methods", [row for row in methods if row["subset"] == largest[row["benchmark"]]]),
+        (2, "Contribution of each term", _comparison(scores, _ablations(layout), layout)),
+        (3, "Methods by subset", methods),
     ):
-        theirs = [{k: v for k, v in row.items() if k != "table"} for row in known if row["table"] == number]
-        marked = [row | {"source": PUBLISHED} for row in theirs]
-        write_table(tables / f"table{number}.tsv", rows, f"Table {number}. {title}: TM-score of the models", marked)
-    failed = scores[scores["status"] != "ok"][["variant", "target", "status"]].to_dict("records")
+        shown = [part for part in layout.benchmarks.values() if number in part.tables]
+        sets = {part.label: _target_set(part) for part in shown}
+        write_table(
+            tables / f"table{number}.tsv",
+            [row | {"target_set": sets[row["benchmark"]]} for row in rows if row["benchmark"] in sets],
+            f"Table {number}. {title}: TM-score of the models",
+            _published(published, str(number), list(sets)),
+            columns=[*_COMPARISON, *_LAST],
+            notes=_notes(shown, layout),
+            wide=number > 1,
+        )
+    failed = scores[scores["status"] != "ok"][["variant", "target", "status", "benchmark"]].to_dict("records")
     write_table(tables / "failures.tsv", failed, "Failed targets, which score 0")
-    aligned = _alignments(scores, {name: parent or reference for name, parent in parents.items()})
-    write_table(tables / "alignments.tsv", aligned, "Alignments of given pairs against their reference")
+    with_pairs = [
+        part for part in layout.benchmarks.values() if part.label in set(scores[scores["paired"]]["benchmark"])
+    ]
+    write_table(
+        tables / "alignments.tsv",
+        _alignments(scores, layout.against()),
+        "Alignments of given pairs against their reference",
+        _published(published, "alignments", [part.label for part in with_pairs]),
+        columns=["measure", "variant", "pairs", "mean", *_PAIRED, "reliability_calibration_error"],
+        notes=_notes(with_pairs, layout),
+    )
     write_table(tables / "confidence.tsv", _confidence(scores), "Confidence")
     write_table(tables / "sensitivity.tsv", _sensitivity(scores), "Relatives ranked above the first other fold")

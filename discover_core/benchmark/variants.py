@@ -1,6 +1,6 @@
 """The things that a benchmark compares, as the config names them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from discover_core.methods.protocol import Method
 from discover_core.networks.bundle import digest
 from discover_core.options import Options
 
+SHARED_STAGES = ("predict", "scan", "align", "baseline", "judge", "find_domains")
 _OUTSIDE = ("baseline", "alignments", "models")
 _UNJUDGED = {"ranking": "z", "probabilities": False, "domains": False}
 """Our classifier has no say in another program's order or model."""
@@ -29,6 +30,11 @@ class Variant:
         """Whether its alignments come from our stage 2."""
         return not any(getattr(self.entry, key) for key in _OUTSIDE)
 
+    @property
+    def searches(self) -> bool:
+        """Whether it has hits. A folder of models has none, nor has a model from the prediction alone."""
+        return not self.entry.models and self.entry.max_templates > 0
+
     def settings(self, stage: str) -> dict[str, Any]:
         """The settings that a stage reads: `predict`, `scan`, `align`, `build`, or any between those two."""
         method, every = self.method, self.method.settings()
@@ -39,18 +45,26 @@ class Variant:
             "build": {key: getattr(self.entry, key) for key in ("builder", "protocol", "seed")},
         }.get(stage, every)
 
-    def job(self, stage: str) -> str:
-        """The name of its job of a stage. Variants that agree on all that the stage depends on share the job."""
+    def job(self, stage: str, everywhere: bool = False) -> str:
+        """The name of its job of a stage. Variants that agree on all that the stage depends on share the job.
+
+        With `everywhere`, the name that the job would have if the variant ran on every target.
+        """
+        entry, method = self.entry, self.method
         if stage == "predict":
-            return f"supplied{round(100 * self.method.supplied)}-{digest(repr(self.method.supplied).encode())[:4]}"
-        if stage != "scan" and not (self.is_ours and stage in ("align", "judge", "find_domains")):
+            return f"supplied{round(100 * method.supplied)}-{digest(repr(method.supplied).encode())[:4]}"
+        if stage not in SHARED_STAGES:
             return self.name
-        label = self.method.scan.vectors if stage == "scan" else self.method.align.pair_score
-        return f"{label}-{digest(repr((self.settings(stage), self.method.supplied, self.entry.subsets)).encode())[:8]}"
+        key: tuple[object, ...] = (self.settings(stage), method.supplied, [] if everywhere else entry.subsets)
+        label = method.scan.vectors if stage == "scan" else method.align.pair_score
+        if stage != "scan" and not self.is_ours:
+            label, key = entry.baseline or "given", (*key, entry.alignments)
+        return f"{label}-{digest(repr(key).encode())[:8]}"
 
 
 def _merged(base: Mapping[str, Any], entry: VariantEntry) -> dict[str, Any]:
-    return {**base, **entry.model_dump(exclude_unset=True), "settings": base.get("settings", {}) | entry.settings}
+    own = {"against": ""} | entry.model_dump(exclude_unset=True)
+    return {**base, **own, "settings": base.get("settings", {}) | entry.settings}
 
 
 def _inherited(name: str, entries: Mapping[str, VariantEntry], base: dict[str, Any], *trail: str) -> dict[str, Any]:
@@ -66,8 +80,14 @@ def read_variants(config: Config, has_inputs: bool) -> dict[str, Variant]:
     Unless some target `has_inputs` of its own, the setting `supplied` changes nothing, and all share one prediction.
     """
     entries = config.variants or {method: VariantEntry(method=method) for method in ("discover", "paper")}
-    for key, names in (("only", config.only), ("reference", filter(None, [config.reference]))):
-        if unknown := set(names) - entries.keys():
+    named: dict[str, Sequence[str | None]] = {
+        "only": config.only,
+        "reference": [config.reference],
+        "against": [e.against for e in entries.values()],
+    }
+    ablated = [name for name, one in config.benchmarks.items() if 2 in one.tables]
+    for key, names in named.items():
+        if unknown := set(filter(None, names)) - entries.keys():
             raise DiscoverError(f"`{key}` names {min(unknown)!r}, which is none of {', '.join(entries)}")
     variants = {}
     for name in config.only or entries:
@@ -76,7 +96,13 @@ def read_variants(config: Config, has_inputs: bool) -> dict[str, Variant]:
             raise DiscoverError(f"variant {name!r}: choose one of {', '.join(outside)}")
         if outside and "protocol" not in entries[name].model_fields_set:
             values["protocol"] = "template"  # Another method's model owes nothing to our predictions, unless it asks.
+        if values.get("ablation_of") and not values.get("subsets") and 0 < len(ablated) < len(config.benchmarks):
+            values["subsets"] = ablated
         entry = VariantEntry.model_validate(values | {"subsets": sorted(values.get("subsets", []))})
+        if not entry.max_templates and (outside or (entry.protocol, entry.builder) != ("predicted", "builtin")):
+            raise DiscoverError(
+                f"variant {name!r}: only the built-in builder with `protocol: predicted` needs no template"
+            )
         try:
             method = Options(method=entry.method, settings=entry.settings).resolved_method()
         except DiscoverError as error:

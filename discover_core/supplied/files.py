@@ -137,7 +137,7 @@ def read_inputs(
     return result
 
 
-def _by_query(folder: Path, names: Sequence[str]) -> dict[str, list[Path]]:
+def files_by_query(folder: Path, names: Sequence[str]) -> dict[str, list[Path]]:
     """The files and subfolders that are named after each query, in any usual spelling of its id."""
     paths = [path for group in files_by_stem(folder).values() for path in group]
     index, found = IdIndex(path.name if path.is_dir() else plain_stem(path) for path in paths), {}
@@ -168,7 +168,7 @@ class Supplier:
                     raise DiscoverError(f"{place} is for one query, and there are {len(names)}. Give a folder instead.")
                 self.files[names[0]][option] = [place]
                 continue
-            for name, paths in _by_query(place, names).items():
+            for name, paths in files_by_query(place, names).items():
                 self.files[name][option] = paths
             if lacking := [name for name in names if option not in self.files[name]]:
                 if len(lacking) == len(names):

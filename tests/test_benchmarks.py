@@ -130,6 +130,16 @@ def test_pairs_are_scored_by_f1_beside_their_peers(discover, library, structures
     assert {(row["benchmark"], row["source"]) for row in peers} == {("malidup", "published, on the whole set")}
 
 
+def test_pairs_may_be_given_as_rows_and_need_both_ids(discover):
+    Path("pairs.csv").write_text("query,template,query_row,template_row\nq,t,mk-vle,MRWVL-\n")
+    (pair,) = all_targets({"": {"pairs": "pairs.csv"}})
+    assert (pair.sequence, pair.template_sequence) == ("MKVLE", "MRWVL")
+    assert pair.reference == ((0, 0), (1, 1), (2, 3), (3, 4))
+    Path("pairs.csv").write_text("query,template,query_row,template_row\nq,,MKV,MRV\n")
+    with pytest.raises(DiscoverError, match="pair 1 lacks"):
+        all_targets({"": {"pairs": "pairs.csv"}})
+
+
 def test_a_date_that_excludes_every_template_fails_the_run(discover, capsys, library, structures, chains):
     Path("sheet.tsv").write_text(f"target\n{chains[0].name}\n")
     config = {"targets": "sheet.tsv", "natives": str(structures), "library": str(library)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from textwrap import wrap
 
 import matplotlib as mpl
 import numpy as np
@@ -47,10 +48,10 @@ def head_to_head(scores: pd.DataFrame, against: Mapping[str, str]) -> Figure:
     if not panels:
         return _finished(*_single(1), "There is only one variant.")
     columns = max(map(len, panels))
-    figure = Figure((2.6 * columns + 0.6, 2.7 * len(panels) + 0.4))  # An automatic layout of so many panels is slow.
+    figure = Figure((2.6 * columns + 0.6, 2.9 * len(panels) + 0.4))  # An automatic layout of so many panels is slow.
     margins = {"left": 0.7 / figure.get_figwidth(), "bottom": 0.55 / figure.get_figheight(), "right": 0.98}
     grid = figure.add_gridspec(
-        len(panels), columns, wspace=0.4, hspace=0.5, top=1 - 0.7 / figure.get_figheight(), **margins
+        len(panels), columns, wspace=0.4, hspace=0.6, top=1 - 0.7 / figure.get_figheight(), **margins
     )
     for row, own in enumerate(panels):
         for column, (title, both) in enumerate(own):
@@ -58,7 +59,8 @@ def head_to_head(scores: pd.DataFrame, against: Mapping[str, str]) -> Figure:
             axes = figure.add_subplot(grid[row, column], xlim=(0, 1), ylim=(0, 1), xticks=ticks, yticks=ticks, aspect=1)
             axes.plot([0, 1], [0, 1], color="0.6", linewidth=0.8)
             axes.scatter(x, y, s=10, alpha=0.7, clip_on=False)
-            axes.set(xlabel=other, ylabel=name, title=f"{title}\n{(y > x).sum()} above, {(y < x).sum()} below")
+            axes.set(xlabel=other, ylabel="\n".join(wrap(name, 26)))
+            axes.set_title(f"{title}\n{(y > x).sum()} above, {(y < x).sum()} below")
     figure.suptitle("TM-score of the models", y=1 - 0.05 / figure.get_figheight())
     return figure
 

@@ -127,6 +127,8 @@ def read_pairs(path: Path, natives: Sequence[Path]) -> list[Target]:
     for at, row in enumerate(read_table(path, ["query", "template"]), 1):
         name, rows = row["query"], [row.get(f"{side}_row", "").upper() for side in ("query", "template")]
         query, template = (make_query(name, row.get(f"{side}_sequence", "")) for side in ("query", "template"))
+        if not (name and row["template"]):
+            raise DiscoverError(f"{path}: pair {at} lacks its query's or its template's id")
         if rows[0] and len(rows[0]) == len(rows[1]):
             query, reference = make_query(name, rows[0]), _reference(rows)
         else:

@@ -116,9 +116,17 @@ $defs:
     required: [labels]
     title: Scope
     type: object
+  SharedSteps:
+    additionalProperties: false
+    description: 'The same for what serves every size: optimiser steps, and queries for the confidence.'
+    properties:
+      disorder: {default: 2000, minimum: 1, type: integer}
+      confidence: {default: 100, minimum: 1, type: integer}
+    title: SharedSteps
+    type: object
   Steps:
     additionalProperties: false
-    description: 'How long each network is trained: optimiser steps, queries for the judge, and pairs for TreeCRF.'
+    description: 'How long each size''s networks are trained: optimiser steps, queries for the judge, and pairs for TreeCRF.'
     properties:
       vectors: {minimum: 1, type: integer}
       pairs: {minimum: 1, type: integer}
@@ -179,10 +187,28 @@ $defs:
     type: object
   Training:
     additionalProperties: false
-    description: For the `weights` target, and for refitting TreeCRF.
+    description: For the `weights` target. Refitting TreeCRF needs only `data` and `labels`.
     properties:
-      data: {description: A folder with pdb/ and features/., type: string}
-      labels: {description: 'A table with the columns id, sccs and split.', type: string}
+      data: {description: 'A folder of SCOPe domains, with pdb/ and features/.', type: string}
+      labels: {description: 'Their table, with the columns id, sccs and split.', type: string}
+      chains:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: A folder of whole chains, with pdb/.
+      chain_split:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: Their table, with the columns id, split and cluster.
+      sequences:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: A FASTA file of full-length proteins, many with disordered regions.
       refit_treecrf: {default: false, description: Fit TreeCRF in this run in place of using its shipped weights., type: boolean}
       steps:
         additionalProperties: {$ref: '#/$defs/Steps'}
@@ -191,6 +217,9 @@ $defs:
           35M: {judge: 250, pairs: 1200, treecrf: 300, vectors: 600}
         description: By language model size. The first trains the template network, which the others share.
         type: object
+      shared_steps:
+        $ref: '#/$defs/SharedSteps'
+        default: {disorder: 2000, confidence: 100}
     required: [data, labels]
     title: Training
     type: object

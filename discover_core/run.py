@@ -67,7 +67,7 @@ def result_of(prediction: Prediction, selection: Selection, options: Options) ->
     if not options.model:
         return result
     try:
-        model = stages.build(prediction, selection, options.builder, options.protocol, options.seed)
+        model = stages.build(prediction, selection, options.builder, options.protocol, options.seed, options.bundle)
     except DiscoverError as error:
         return replace(result, error=str(error))
     return replace(result, model=model, domains=_with_packing(result.domains, model))
@@ -159,4 +159,6 @@ class Run:
     def model(self, prediction: Prediction, template: Chain, alignment: Alignment) -> Model:
         """Build a model that is held to one structure's conformation."""
         chosen, options = Selection((), ((BuildTemplate.holding(template, alignment),),)), self.options
-        return cast(Model, stages.build(prediction, chosen, options.builder, options.protocol, options.seed))
+        return cast(
+            Model, stages.build(prediction, chosen, options.builder, options.protocol, options.seed, options.bundle)
+        )

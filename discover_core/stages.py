@@ -52,7 +52,7 @@ def predict(query: Query, inputs: Inputs, bundle: Bundle, supplied: float, *, wh
     for first, last in [(0, len(query.sequence))] if whole else windows(len(query.sequence)):
         own = inputs.part(first, last)
         features = with_inputs(predictor_for(bundle)(query.sequence[first:last], own.msa), own, supplied)
-        parts.append(Window(first, features, sketch(features)))
+        parts.append(Window(first, features, sketch(features, bundle)))
     return Prediction(query, tuple(parts), None if inputs.msa is None else effective_depth(inputs.msa))
 
 
@@ -238,7 +238,9 @@ def select(query: Query, judged: Judged, method: Method, top: int, max_templates
     )
 
 
-def build(prediction: Prediction, chosen: Selection, builder: str, protocol: str, seed: int) -> Model | None:
+def build(
+    prediction: Prediction, chosen: Selection, builder: str, protocol: str, seed: int, bundle: Bundle
+) -> Model | None:
     """Build each window from its templates, with its predicted geometry if that is the `protocol`, and join them.
 
     If the search found no template there is no model. Only the built-in builder can make a window from predictions
@@ -258,9 +260,9 @@ def build(prediction: Prediction, chosen: Selection, builder: str, protocol: str
     if (chosen.windows and not any(templates)) or (not all(templates) and (builder == "modeller" or not predicted)):
         return None
     models = [
-        (modeller if builder == "modeller" else builtin).build(from_templates(sequence, own, features), seed)
+        (modeller if builder == "modeller" else builtin).build(from_templates(sequence, own, features, bundle), seed)
         for (_, sequence, features), own in zip(parts, templates, strict=True)
     ]
     if len(models) == 1:
         return models[0]
-    return joining.join(prediction.query.sequence, models, [first for first, _, _ in parts], seed)
+    return joining.join(prediction.query.sequence, models, [first for first, _, _ in parts], seed, bundle)

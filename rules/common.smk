@@ -191,19 +191,3 @@ def in_report(path, category, name):
 
 def table(path, name):
     return [in_report(f"{path}.tsv", "Tables", name), in_report(f"{path}.md", "Tables as Markdown", name)]
-
-
-def training_files(wildcards):
-    """Only a training rule asks, so only then must the config name the training data."""
-    if not CONFIG.training:
-        raise DiscoverError("training needs `training: {data: FOLDER, labels: TABLE}` in the config")
-    return {"data": CONFIG.training.data, "labels": CONFIG.training.labels}
-
-
-def trained_networks(wildcards):
-    return json.dumps(NETWORKS | {"language_model": wildcards.get("size", "650M"), "weights": f"{RESULTS}/weights"})
-
-
-def shared_template_network(wildcards):
-    first = next(iter(TRAINING_STEPS))
-    return [] if wildcards.size == first else f"{RESULTS}/weights/residue-{first}.safetensors"

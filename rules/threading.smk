@@ -238,6 +238,7 @@ rule build:
         subsets=entry("subsets"),
         library=library_folder,
         networks=json.dumps(NETWORKS),
+        weights=weights_of("ramachandran", "disorder", "confidence"),
         code=code_fingerprint("stages:build", "report.folder"),
         discover=DISCOVER,
     shell:

@@ -1,174 +1,223 @@
-from discover_core.training.config import SHIPPED_STEPS
+from discover_core.training.config import DATA, SHIPPED_STEPS, SharedSteps
 
 TRAINING_STEPS = CONFIG.training.steps if CONFIG.training else SHIPPED_STEPS
+SHARED_STEPS = CONFIG.training.shared_steps if CONFIG.training else SharedSteps()
+SIZES = list(TRAINING_STEPS)
+WEIGHTS, WORK = f"{RESULTS}/weights", f"{RESULTS}/training"
+SMALL_MODEL = SIZES[-1] if len(SIZES) > 1 else ""
 
 
-rule align_relatives:
-    """Align the training domains with their relatives."""
+def training_files(wildcards):
+    """Only a training rule asks, so only then must the config name the training data."""
+    if not CONFIG.training:
+        raise DiscoverError("training needs `training: {data: FOLDER, labels: TABLE, ...}` in the config")
+    return CONFIG.training.model_dump(include=set(DATA), exclude_none=True)
+
+
+def trained_networks(wildcards):
+    return json.dumps(NETWORKS | {"language_model": wildcards.get("size", SIZES[0]), "weights": WEIGHTS})
+
+
+def shared_template_network(wildcards):
+    return [] if wildcards.size == SIZES[0] else [f"{WEIGHTS}/residue-{SIZES[0]}.safetensors"]
+
+
+use rule language_model as training_model with:
+    output:
+        touch(f"{WORK}/language_model-{{size}}.ready"),
+    log:
+        f"{RESULTS}/logs/training/language_model-{{size}}.log",
+    benchmark:
+        f"{RESULTS}/logs/training/language_model-{{size}}.usage.tsv"
+    params:
+        networks=lambda wildcards: json.dumps({"language_model": wildcards.size}),
+
+
+rule count_torsions:
+    """Count the builder's Ramachandran tables. The rules below are other steps of the same command."""
     input:
         unpack(training_files),
     output:
-        f"{RESULTS}/training/relatives.npz",
+        f"{WEIGHTS}/ramachandran.safetensors",
+    log:
+        f"{RESULTS}/logs/training/ramachandran.log",
+    benchmark:
+        f"{RESULTS}/logs/training/ramachandran.usage.tsv"
+    conda:
+        "../envs/discover.yaml"
+    threads: 16
+    resources:
+        mem_mb=growing(8000),
+        runtime=growing(240),
+    params:
+        step="ramachandran",
+        steps=0,
+        other_model="",
+        start_from="",
+        data=lambda wildcards: json.dumps(training_files(wildcards)),
+        networks=trained_networks,
+        work=lambda wildcards: WORK,
+        discover=DISCOVER,
+    shell:
+        "{params.discover:q} stage train --step {params.step} --steps {params.steps} --data {params.data:q}"
+        " --networks {params.networks:q} --other-model {params.other_model:q} --start-from {params.start_from:q}"
+        " --work {params.work:q} --threads {threads} 2> {log:q}"
+
+
+# Align the domains with their relatives, by TM-align.
+use rule count_torsions as align_relatives with:
+    input:
+        unpack(training_files),
+    output:
+        touch(f"{WORK}/relatives.ready"),
     log:
         f"{RESULTS}/logs/training/relatives.log",
     benchmark:
         f"{RESULTS}/logs/training/relatives.usage.tsv"
-    conda:
-        "../envs/discover.yaml"
-    threads: 1
-    resources:
-        mem_mb=growing(8000),
-        runtime=growing(240),
     params:
+        step="relatives",
         steps=0,
-        networks=trained_networks,
-        work=lambda wildcards: f"{RESULTS}/training",
-        discover=DISCOVER,
-    shell:
-        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
-        " --networks {params.networks:q} --work {params.work:q} --step relatives --threads {threads} 2> {log:q}"
 
 
-rule embed_domains:
-    """Run the language model over the training and validation domains."""
+# Run the language model over the domains.
+use rule count_torsions as embed_domains with:
     input:
         unpack(training_files),
+        model=rules.training_model.output,
     output:
-        touch(f"{RESULTS}/training/{{size}}/embedded"),
+        touch(f"{WORK}/embedded-{{size}}.ready"),
     log:
         f"{RESULTS}/logs/training/embed-{{size}}.log",
     benchmark:
         f"{RESULTS}/logs/training/embed-{{size}}.usage.tsv"
-    conda:
-        "../envs/discover.yaml"
-    threads: 16
-    resources:
-        mem_mb=growing(8000),
-        runtime=growing(240),
     params:
+        step="embed",
         steps=0,
-        networks=trained_networks,
-        work=lambda wildcards: f"{RESULTS}/training",
-        discover=DISCOVER,
-    shell:
-        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
-        " --networks {params.networks:q} --work {params.work:q} --step embed --threads {threads} 2> {log:q}"
 
 
-rule train_vectors:
-    """Train the residue network, and with the first size the template network."""
+# Train the residue network, and with the first size the template network.
+use rule count_torsions as train_vectors with:
     input:
         unpack(training_files),
         relatives=rules.align_relatives.output,
-        embedded=rules.embed_domains.output,
+        states=rules.embed_domains.output,
         template=shared_template_network,
     output:
-        f"{RESULTS}/weights/residue-{{size}}.safetensors",
+        f"{WEIGHTS}/residue-{{size}}.safetensors",
     log:
         f"{RESULTS}/logs/training/vectors-{{size}}.log",
     benchmark:
         f"{RESULTS}/logs/training/vectors-{{size}}.usage.tsv"
-    conda:
-        "../envs/discover.yaml"
-    threads: 1
-    resources:
-        mem_mb=growing(8000),
-        runtime=growing(240),
     params:
+        step="vectors",
         steps=lambda wildcards: TRAINING_STEPS[wildcards.size].vectors,
-        networks=trained_networks,
-        work=lambda wildcards: f"{RESULTS}/training",
-        discover=DISCOVER,
-    shell:
-        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
-        " --networks {params.networks:q} --work {params.work:q} --step vectors --threads {threads} 2> {log:q}"
+        other_model=lambda wildcards: "" if wildcards.size == SIZES[0] else SIZES[0],
 
 
-rule train_pairs:
-    """Train the pair network."""
+# Train the pair network.
+use rule count_torsions as train_pairs with:
     input:
         unpack(training_files),
-        embedded=rules.embed_domains.output,
+        states=rules.embed_domains.output,
     output:
-        f"{RESULTS}/weights/pair-{{size}}.safetensors",
+        f"{WEIGHTS}/pair-{{size}}.safetensors",
     log:
         f"{RESULTS}/logs/training/pairs-{{size}}.log",
     benchmark:
         f"{RESULTS}/logs/training/pairs-{{size}}.usage.tsv"
-    conda:
-        "../envs/discover.yaml"
-    threads: 1
-    resources:
-        mem_mb=growing(8000),
-        runtime=growing(240),
     params:
+        step="pairs",
         steps=lambda wildcards: TRAINING_STEPS[wildcards.size].pairs,
-        networks=trained_networks,
-        work=lambda wildcards: f"{RESULTS}/training",
-        discover=DISCOVER,
-    shell:
-        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
-        " --networks {params.networks:q} --work {params.work:q} --step pairs --threads {threads} 2> {log:q}"
 
 
-rule train_judge:
-    """Fit the hit classifier on the validation folds."""
+# Distil the disorder network from metapredict.
+use rule count_torsions as train_disorder with:
+    input:
+        unpack(training_files),
+    output:
+        network=f"{WEIGHTS}/disorder.safetensors",
+        scores=f"{WORK}/disorder.safetensors",
+    log:
+        f"{RESULTS}/logs/training/disorder.log",
+    benchmark:
+        f"{RESULTS}/logs/training/disorder.usage.tsv"
+    params:
+        step="disorder",
+        steps=SHARED_STEPS.disorder,
+
+
+# Fit the hit classifier on the validation folds.
+use rule count_torsions as train_judge with:
     input:
         unpack(training_files),
         residue=rules.train_vectors.output,
         pair=rules.train_pairs.output,
+        torsions=rules.count_torsions.output,
     output:
-        f"{RESULTS}/weights/judge-{{size}}.safetensors",
+        f"{WEIGHTS}/judge-{{size}}.safetensors",
     log:
         f"{RESULTS}/logs/training/judge-{{size}}.log",
     benchmark:
         f"{RESULTS}/logs/training/judge-{{size}}.usage.tsv"
-    conda:
-        "../envs/discover.yaml"
-    threads: 16
-    resources:
-        mem_mb=growing(8000),
-        runtime=growing(240),
     params:
+        step="judge",
         steps=lambda wildcards: TRAINING_STEPS[wildcards.size].judge,
-        networks=trained_networks,
-        work=lambda wildcards: f"{RESULTS}/training",
-        discover=DISCOVER,
-    shell:
-        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
-        " --networks {params.networks:q} --work {params.work:q} --step judge --threads {threads} 2> {log:q}"
 
 
-rule train_treecrf:
-    """Fit the chain CRF and TreeCRF on the validation folds."""
+# Fit the chain CRF and TreeCRF on the validation folds.
+use rule count_torsions as train_treecrf with:
     input:
         unpack(training_files),
         residue=rules.train_vectors.output,
         pair=rules.train_pairs.output,
     output:
-        f"{RESULTS}/weights/treecrf-{{size}}.safetensors",
+        f"{WEIGHTS}/treecrf-{{size}}.safetensors",
     log:
         f"{RESULTS}/logs/training/treecrf-{{size}}.log",
     benchmark:
         f"{RESULTS}/logs/training/treecrf-{{size}}.usage.tsv"
-    conda:
-        "../envs/discover.yaml"
-    threads: 8
-    resources:
-        mem_mb=growing(8000),
-        runtime=growing(240),
     params:
+        step="treecrf",
         steps=lambda wildcards: TRAINING_STEPS[wildcards.size].treecrf,
-        networks=trained_networks,
-        work=lambda wildcards: f"{RESULTS}/training",
-        discover=DISCOVER,
-    shell:
-        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
-        " --networks {params.networks:q} --work {params.work:q} --step treecrf --threads {threads} 2> {log:q}"
 
 
-rule refit_treecrf:
-    """Fit them on top of the shipped networks, for this run's variants."""
+# Fit the confidence, on models of the validation chains.
+use rule count_torsions as train_confidence with:
+    input:
+        unpack(training_files),
+        disorder=rules.train_disorder.output,
+        judges=expand(rules.train_judge.output, size=SIZES),
+    output:
+        f"{WEIGHTS}/confidence.safetensors",
+    log:
+        f"{RESULTS}/logs/training/confidence.log",
+    benchmark:
+        f"{RESULTS}/logs/training/confidence.usage.tsv"
+    params:
+        step="confidence",
+        steps=SHARED_STEPS.confidence,
+        other_model=SMALL_MODEL,
+
+
+# Record what the weights are, and what code they fit.
+use rule count_torsions as weights with:
+    input:
+        unpack(training_files),
+        confidence=rules.train_confidence.output,
+        treecrf=expand(rules.train_treecrf.output, size=SIZES),
+    output:
+        f"{WEIGHTS}/manifest.json",
+    log:
+        f"{RESULTS}/logs/training/manifest.log",
+    benchmark:
+        f"{RESULTS}/logs/training/manifest.usage.tsv"
+    params:
+        step="manifest",
+        steps=0,
+
+
+# Fit both CRFs on top of the shipped networks, for this run's variants.
+use rule count_torsions as refit_treecrf with:
     input:
         unpack(training_files),
         model=rules.language_model.output,
@@ -178,53 +227,9 @@ rule refit_treecrf:
         f"{RESULTS}/logs/training/refit.log",
     benchmark:
         f"{RESULTS}/logs/training/refit.usage.tsv"
-    conda:
-        "../envs/discover.yaml"
-    threads: 8
-    resources:
-        mem_mb=growing(8000),
-        runtime=growing(240),
     params:
+        step="treecrf",
         steps=CONFIG.scope.pairs if CONFIG.scope else 300,
         networks=lambda wildcards, output: json.dumps(NETWORKS | {"weights": output.weights}),
-        work=lambda wildcards: f"{RESULTS}/training",
         start_from=Options(**NETWORKS).weights,
         weights=weights_of("template", "residue", "pair", "judge"),
-        discover=DISCOVER,
-    shell:
-        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
-        " --networks {params.networks:q} --work {params.work:q} --start-from {params.start_from:q} --step treecrf"
-        " --threads {threads} 2> {log:q}"
-
-
-rule count_torsions:
-    """Count the builder's Ramachandran tables."""
-    input:
-        unpack(training_files),
-    output:
-        f"{RESULTS}/weights/ramachandran.safetensors",
-    log:
-        f"{RESULTS}/logs/training/ramachandran.log",
-    benchmark:
-        f"{RESULTS}/logs/training/ramachandran.usage.tsv"
-    conda:
-        "../envs/discover.yaml"
-    threads: 1
-    resources:
-        mem_mb=growing(8000),
-        runtime=growing(240),
-    params:
-        steps=0,
-        networks=trained_networks,
-        work=lambda wildcards: f"{RESULTS}/training",
-        discover=DISCOVER,
-    shell:
-        "{params.discover:q} stage train --data {input.data:q} --labels {input.labels:q} --steps {params.steps:q}"
-        " --networks {params.networks:q} --work {params.work:q} --step ramachandran --threads {threads} 2> {log:q}"
-
-
-rule weights:
-    input:
-        expand(rules.train_judge.output, size=TRAINING_STEPS),
-        expand(rules.train_treecrf.output, size=TRAINING_STEPS),
-        rules.count_torsions.output,

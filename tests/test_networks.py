@@ -1,3 +1,5 @@
+import json
+import shutil
 from dataclasses import fields, replace
 
 import numpy as np
@@ -9,11 +11,13 @@ from scipy.spatial.transform import Rotation
 from discover_core import DiscoverError
 from discover_core.features.query import QueryFeatures
 from discover_core.geometry import beta_carbons
-from discover_core.networks import linear
-from discover_core.networks.bundle import HUB_NAMES, Bundle, locate
+from discover_core.networks import linear, weights
+from discover_core.networks.bundle import HUB_NAMES, SHIPPED_WEIGHTS, Bundle, locate
+from discover_core.networks.heads import PairNetwork, ResidueNetwork
 from discover_core.networks.language_model import LanguageModel
 from discover_core.networks.predict import QueryPredictor, TemplateEncoder
 from discover_core.networks.template_graph import states_of
+from discover_core.training.recipe import meanings
 from discover_core.training.vectors import alignment_loss
 
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
@@ -55,15 +59,35 @@ def test_a_folder_is_recognised_by_its_width(tmp_path):
         Bundle(str(tmp_path)).size  # noqa: B018
 
 
-def test_predictions_resemble_the_structures(chains):
-    predict, states, contacts = QueryPredictor(Bundle()), [], []
-    for chain in chains[:12]:
-        features, beta, (i, k) = predict(chain.sequence), beta_carbons(chain.backbone), np.triu_indices(len(chain), 12)
-        states.append((features.secondary.argmax(axis=1) == states_of(chain)).mean())
-        best = np.argsort(-features.within(8)[i, k])[: len(chain) // 2]
-        contacts.append((np.linalg.norm(beta[i[best]] - beta[k[best]], axis=1) < 8).mean())
-    assert np.mean(states) > 0.65  # Chance is about 0.35,
-    assert np.mean(contacts) > 0.2  # and here 0.04.
+@pytest.fixture(scope="module")
+def untrained(tmp_path_factory):
+    folder = shutil.copytree(SHIPPED_WEIGHTS, tmp_path_factory.mktemp("untrained") / "weights")
+    torch.manual_seed(0)
+    for name, network in (("residue", ResidueNetwork(960)), ("pair", PairNetwork(960))):
+        weights.save(network, Bundle(weights=folder).file(name))
+    return Bundle(weights=folder)
+
+
+def test_only_trained_predictions_resemble_the_structures(chains, untrained):
+    def accuracies(bundle):
+        predict, states, precision = QueryPredictor(bundle), [], []
+        for chain in chains[:12]:
+            features, beta = predict(chain.sequence), beta_carbons(chain.backbone)
+            states.append((features.secondary.argmax(axis=1) == states_of(chain)).mean())
+            i, k = np.triu_indices(len(chain), 12)
+            best = np.argsort(-features.within(8)[i, k])[: len(chain) // 2]
+            precision.append((np.linalg.norm(beta[i[best]] - beta[k[best]], axis=1) < 8).mean())
+        return np.array([np.mean(states), np.mean(precision)])
+
+    assert (accuracies(Bundle()) > (0.65, 0.2)).all()
+    assert (accuracies(untrained) < (0.5, 0.12)).all()
+
+
+def test_the_manifest_ties_the_weights_to_the_code(tmp_path):
+    assert json.loads((SHIPPED_WEIGHTS / "manifest.json").read_text()) == {"format": 1} | meanings()
+    (tmp_path / "manifest.json").write_text('{"format": 3}')
+    with pytest.raises(DiscoverError, match="have format 3"):
+        Bundle(weights=tmp_path).file("template")
 
 
 def test_template_features_ignore_the_frame(chains):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from discover_core import geometry
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 from discover_core.chemistry import CB
 from discover_core.features.query import QueryFeatures
 from discover_core.geometry import CA, C, N
@@ -16,10 +16,11 @@ from discover_core.modelling.relax import PHI_PSI, disulphide_springs, hydrogen_
 from discover_core.modelling.restraints import Restraints
 from discover_core.modelling.side_chains import add_side_chains, conserved_chi
 from discover_core.modelling.terms import Energy, pull
+from discover_core.networks.bundle import Bundle
 from discover_core.records import Model
 
 
-def _lay_along(ideal: Array, points: Array) -> Array:
+def _lay_along(ideal: Floats, points: Floats) -> Floats:
     """Each residue of the ideal chain, moved with its neighbours onto the fold's CB atoms."""
     atoms, beta = np.empty_like(ideal), np.ascontiguousarray(ideal[:, CB])
     for at in range(len(ideal)):
@@ -50,14 +51,14 @@ class _Build:
             energy.add("anchor", molecule.index[held, :4], anchors.reshape(-1, 5))
         return energy
 
-    def pull_torsions(self, energy: Energy, molecule: Molecule, torsions: Array, strength: Array) -> None:
+    def pull_torsions(self, energy: Energy, molecule: Molecule, torsions: Floats, strength: Floats) -> None:
         """Draw phi and psi towards these, over any barrier."""
         energy.add("torsion", molecule.along_chain(*PHI_PSI[:4]), pull(torsions[1:, 0], strength[1:]))
         energy.add(
             "torsion", molecule.along_chain((0, N), (0, CA), (0, C), (1, N)), pull(torsions[:-1, 1], strength[:-1])
         )
 
-    def rescue(self, energy: Energy, molecule: Molecule, atoms: Array) -> None:
+    def rescue(self, energy: Energy, molecule: Molecule, atoms: Floats) -> None:
         """Draw residues that are stuck in rare conformations to the nearest good one."""
         torsions, centres = np.nan_to_num(geometry.torsions(atoms)), geometry.bin_centres(potentials.MAP_BINS)
         away = 1 - np.cos(torsions[:, :, None] - centres)
@@ -68,12 +69,17 @@ class _Build:
             energy, molecule, centres[np.stack(np.divmod(cost.argmin(axis=1), len(centres)), axis=1)], 25.0 * stuck
         )
 
-    def main_chain(self, random: np.random.Generator) -> Array:
+    def main_chain(self, random: np.random.Generator, *, righted: bool = True) -> Floats:
         """(L, 14, 3) with N, CA, C, O and CB."""
         sequence, backbone = self.restraints.sequence, self.backbone
         ideal = ideal_chain(sequence, backbone.torsions, backbone.cis)
         points = fold(
-            self.restraints, (self.pairs, self.tables), np.ascontiguousarray(ideal[:, CB]), backbone.certainty, random
+            self.restraints,
+            (self.pairs, self.tables),
+            np.ascontiguousarray(ideal[:, CB]),
+            backbone.certainty,
+            righted,
+            random,
         )
         molecule, atoms = Molecule(sequence, backbone.cis, side_chains=False), _lay_along(ideal, points)
 
@@ -87,7 +93,7 @@ class _Build:
         self.rescue(energy, molecule, atoms)
         return molecule.unflatten(energy.minimise(molecule.flatten(atoms), 150)[0])
 
-    def all_atoms(self, atoms: Array, random: np.random.Generator) -> Array:
+    def all_atoms(self, atoms: Floats, random: np.random.Generator) -> Floats:
         """(L, 14, 3) with side chains."""
         molecule = Molecule(self.restraints.sequence, self.backbone.cis, side_chains=True)
         atoms = add_side_chains(molecule, atoms, conserved_chi(self.restraints), keep=self.restraint_weight == 1)
@@ -102,20 +108,27 @@ class _Build:
         return relax(molecule, energy.minimise(points, 250)[0], self.backbone.maps, bridges, random, always=False)
 
 
-def build(restraints: Restraints, seed: int = 0) -> Model:
-    """A model of every residue. The same restraints and seed give the same model."""
+def build_atoms(restraints: Restraints, seed: int = 0) -> Floats:
+    """(L, 14, 3): every heavy atom. The same restraints and seed give the same atoms."""
     builder, random = _Build(restraints), np.random.default_rng(seed)
-    return as_model(restraints, builder.all_atoms(builder.main_chain(random), random))
+    return builder.all_atoms(builder.main_chain(random), random)
 
 
-def relaxed(sequence: str, atoms: Array, seed: int) -> Array:
+def build(restraints: Restraints, seed: int = 0) -> Model:
+    """A model of every residue, with its confidence."""
+    return as_model(restraints, build_atoms(restraints, seed))
+
+
+def relaxed(sequence: str, atoms: Floats, seed: int, bundle: Bundle) -> Floats:
     """A whole model's atoms, moved just enough to mend its stereochemistry and clashes."""
     molecule = Molecule(sequence, np.r_[False, geometry.steps(atoms[:, CA]) < 3.2], side_chains=True)
     points = molecule.flatten(np.where(np.isnan(atoms), atoms[:, CA, None], atoms))
-    maps = potentials.backbone_preferences(Restraints(sequence, (), None)).maps
+    maps = potentials.backbone_preferences(Restraints(sequence, (), None, bundle)).maps
     return relax(molecule, points, maps, disulphide_springs(molecule, atoms), np.random.default_rng(seed), always=True)
 
 
-def sketch(features: QueryFeatures) -> Array:
+def sketch(features: QueryFeatures, bundle: Bundle) -> Floats:
     """(L, 3): the CA atoms of a fold built from the predictions alone, for stage 2 to compare templates with."""
-    return _Build(Restraints(features.sequence, (), features)).main_chain(np.random.default_rng(0))[:, CA]
+    return _Build(Restraints(features.sequence, (), features, bundle)).main_chain(
+        np.random.default_rng(0), righted=False
+    )[:, CA]

@@ -4,15 +4,16 @@ import numpy as np
 from scipy import linalg, sparse
 
 from discover_core import geometry
-from discover_core.arrays import Array
+from discover_core.arrays import Floats, Ints
 from discover_core.kernels.superpose import superpose
+from discover_core.modelling.handedness import Surroundings
 from discover_core.modelling.restraints import Restraints, Source
 from discover_core.modelling.terms import Energy, pull
 
 _STEPS = 150
 
 
-def _from_template(source: Source, ideal: Array, random: np.random.Generator) -> Array:
+def _from_template(source: Source, ideal: Floats, random: np.random.Generator) -> Floats:
     """The template's CB atoms. Loops bulge outwards, and the ends continue as the ideal chain does."""
     i, j = source.alignment.pairs.T
     points = source.on_query(geometry.beta_carbons(source.chain.backbone)[j], np.nan).astype(float)
@@ -30,14 +31,17 @@ def _from_template(source: Source, ideal: Array, random: np.random.Generator) ->
     return points
 
 
-def _from_distances(distances: Array) -> Array:
-    """Classical scaling. Long distances, which are not predicted, come from paths through short ones."""
+def _with_long_distances(distances: Floats) -> Floats:
+    """Long distances are not predicted, so they come from paths through short ones."""
     index = np.arange(len(distances))
     short = (distances < 17) | (np.abs(index - index[:, None]) <= 2)
     paths = sparse.csgraph.shortest_path(sparse.csr_array(distances * short), directed=False)
-    squares = (
-        np.where(distances < 24, distances, np.maximum(distances, np.minimum(0.85 * paths, 45 + len(paths) / 15))) ** 2
-    )
+    return np.where(distances < 24, distances, np.maximum(distances, np.minimum(0.85 * paths, 45 + len(paths) / 15)))
+
+
+def _from_distances(distances: Floats) -> Floats:
+    """Classical scaling."""
+    squares = distances**2
     np.fill_diagonal(squares, 0)
     gram = (squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares - squares.mean()) / 2
     values, vectors = linalg.eigh(gram, subset_by_index=[len(gram) - 3, len(gram) - 1])
@@ -45,9 +49,17 @@ def _from_distances(distances: Array) -> Array:
 
 
 def fold(
-    restraints: Restraints, tables: tuple[Array, Array], ideal: Array, certainty: Array, random: np.random.Generator
-) -> Array:
-    """(L, 3) CB atoms. `ideal` holds those of a chain with the preferred torsions, whose local shape gives the hand."""
+    restraints: Restraints,
+    tables: tuple[Ints, Floats],
+    ideal: Floats,
+    certainty: Floats,
+    righted: bool,
+    random: np.random.Generator,
+) -> Floats:
+    """(L, 3) CB atoms. `ideal` holds those of a chain with the preferred torsions, whose local shape gives the hand.
+
+    If `righted`, the predicted orientations also have a say in the hand of the starts, and in the choice among them.
+    """
     length = len(ideal)
     energy = Energy(np.full(length, 2.1), np.zeros(length, np.int8), np.ones((length, 2), dtype=bool), 1.0)
     energy.add("table", *tables)
@@ -62,9 +74,11 @@ def fold(
     starts = [
         _from_template(source, ideal, random) for source in restraints.sources[: 2 if restraints.prediction else 1]
     ]
-    if restraints.prediction:
-        scaled = _from_distances(restraints.prediction.mean_distances())
-        starts += [scaled, -scaled]
+    surroundings = None
+    if prediction := restraints.prediction:
+        surroundings = Surroundings(prediction) if righted else None
+        scaled = _from_distances(_with_long_distances(prediction.mean_distances()))
+        starts += [surroundings.righted(one) if surroundings else one for one in (scaled, -scaled)]
     if restraints.sources:
         weights = restraints.sources[0].settled.astype(float)
         for at, start in enumerate(starts[1:], 1):
@@ -79,4 +93,5 @@ def fold(
             energy.add(
                 "anchor", np.arange(length), np.column_stack([starts[0], depth * weights**2, np.full(length, 2.0)])
             )
-    return min((energy.minimise(start, _STEPS) for start in starts), key=lambda result: result[1])[0]
+    folds = [energy.minimise(start, _STEPS) for start in starts]
+    return min(folds, key=lambda one: one[1] + (surroundings.strain(one[0]) if surroundings else 0))[0]

@@ -1,21 +1,24 @@
 """One model from those of a long query's overlapping windows. How the windows' domains pack is not predicted."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 from discover_core.geometry import CA
 from discover_core.kernels.superpose import superpose
 from discover_core.modelling.builder import relaxed
+from discover_core.modelling.confidence import LARGEST_ERROR
+from discover_core.networks.bundle import Bundle
 from discover_core.records import Model
 
 _EDGE = 10
 """No cut lies this near a window's end."""
 
 
-def _best_cut(atoms: Array, confidence: Array, model: Model, offset: int) -> tuple[int, Array]:
+def _best_cut(atoms: Floats, confidence: Floats, model: Model, offset: int) -> tuple[int, Floats]:
     """Where to change to the next window's model, and its atoms laid onto that residue.
 
     The best cut keeps the surer residues of both, and leaves the two halves clear of each other.
@@ -32,15 +35,23 @@ def _best_cut(atoms: Array, confidence: Array, model: Model, offset: int) -> tup
     return cut, model.atoms @ rotation + shift
 
 
-def join(sequence: str, models: Sequence[Model], offsets: Sequence[int], seed: int) -> Model:
-    """The models start at these residues of the sequence."""
-    atoms, confidence, untemplated = models[0].atoms, models[0].confidence, models[0].untemplated
+def join(sequence: str, models: Sequence[Model], offsets: Sequence[int], seed: int, bundle: Bundle) -> Model:
+    """The models start at these residues of the sequence. Distances from one's share to another's are not known."""
+    atoms, confidence, cuts = models[0].atoms, models[0].confidence, [0]
     for model, offset in zip(models[1:], offsets[1:], strict=True):
         cut, moved = _best_cut(atoms, confidence, model, offset)
         atoms = np.concatenate([atoms[: offset + cut], moved[cut:]])
         confidence = np.concatenate([confidence[: offset + cut], model.confidence[cut:]])
-        untemplated = np.r_[
-            untemplated[untemplated < offset + cut], offset + model.untemplated[model.untemplated >= cut]
-        ]
+        cuts = [*np.minimum(cuts, offset + cut).tolist(), offset + cut]
+    untemplated, disorder = np.zeros(len(sequence), dtype=bool), np.zeros(len(sequence))
+    error = np.full((len(sequence), len(sequence)), LARGEST_ERROR, np.float16)
+    for model, offset, (first, last) in zip(models, offsets, pairwise([*cuts, len(sequence)]), strict=True):
+        own = slice(first - offset, last - offset)
+        untemplated[first:last] = np.isin(np.arange(first, last) - offset, model.untemplated)
+        if model.disorder is not None:
+            disorder[first:last] = model.disorder[own]
+        if model.distance_error is not None:
+            error[first:last, first:last] = model.distance_error[own, own]
     templates = tuple(dict.fromkeys(name for model in models for name in model.templates))
-    return Model(sequence, relaxed(sequence, atoms, seed), confidence, templates, untemplated)
+    atoms, known = relaxed(sequence, atoms, seed, bundle), None if models[0].distance_error is None else error
+    return Model(sequence, atoms, confidence, templates, np.flatnonzero(untemplated), disorder, known)

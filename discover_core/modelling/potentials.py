@@ -1,21 +1,19 @@
 """Turning restraints into energies: of distances, orientations and backbone torsions."""
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from discover_core import geometry
 from discover_core.alphabet import LETTERS, encode
-from discover_core.arrays import Array
+from discover_core.arrays import Bools, Floats, Ints
 from discover_core.chemistry import CB
 from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, QueryFeatures, probabilities
 from discover_core.geometry import CA, N, bin_centres, bumps
 from discover_core.kernels.energy import KNOT_STEP
 from discover_core.kernels.pairs import DISTANCE_MIDDLES
 from discover_core.modelling.restraints import Restraints, Source
-from discover_core.networks.bundle import SHIPPED_WEIGHTS
+from discover_core.networks.bundle import Bundle
 
 KNOTS = np.arange(0, 36, KNOT_STEP, dtype=np.float32)
 MAP_BINS = 36
@@ -31,13 +29,12 @@ _DOUBT = 0.05
 """How much of the background is mixed into a prediction."""
 
 
-@cache
-def ramachandran() -> Array:
+def ramachandran(bundle: Bundle) -> Floats:
     """(22, MAP_BINS, MAP_BINS): log frequencies of phi and psi in the training structures."""
-    return load_file(SHIPPED_WEIGHTS / "ramachandran.safetensors")["log_frequency"].astype(np.float32)
+    return bundle.arrays("ramachandran")["log_frequency"].astype(np.float32)
 
 
-def residue_classes(sequence: str) -> Array:
+def residue_classes(sequence: str) -> Ints:
     """Each residue's Ramachandran table."""
     before = [after == "P" and own not in "GP" for own, after in zip(sequence, sequence[1:] + "X", strict=True)]
     return np.where(before, BEFORE_PROLINE, encode(sequence))
@@ -46,20 +43,20 @@ def residue_classes(sequence: str) -> Array:
 class Backbone(NamedTuple):
     """What each residue's own conformation should be."""
 
-    maps: Array
+    maps: Floats
     """(L, MAP_BINS, MAP_BINS) energies."""
-    torsions: Array
+    torsions: Floats
     """(L, 2): their lowest points."""
-    certainty: Array
-    cis: Array
-    walls: Array
+    certainty: Floats
+    cis: Bools
+    walls: Floats
     """The part of the maps that only keeps residues out of rare conformations."""
 
 
 def backbone_preferences(restraints: Restraints) -> Backbone:
     """Combine the general Ramachandran tables, the prediction and the templates."""
     sequence = restraints.sequence
-    general = ramachandran()[residue_classes(sequence)]
+    general = ramachandran(restraints.bundle)[residue_classes(sequence)]
     expected = np.exp(general)
     if restraints.prediction:
         coarse = restraints.prediction.torsions
@@ -68,7 +65,8 @@ def backbone_preferences(restraints: Restraints) -> Backbone:
             [np.interp(bin_centres(MAP_BINS), bin_centres(bins), row, period=2 * np.pi) for row in np.eye(bins)]
         )
         expected = 0.02 * expected + spread @ coarse @ spread.T * (bins / MAP_BINS) ** 2
-    cis, firmness = np.zeros(len(sequence), dtype=bool), np.zeros(len(sequence))
+    cis = np.zeros(len(sequence), dtype=bool)
+    firmness: Floats = np.zeros(len(sequence))
     odds = np.ones_like(general)
     for rank, source in enumerate(restraints.sources):
         j, trust = source.alignment.pairs[:, 1], source.settled
@@ -98,7 +96,7 @@ def backbone_preferences(restraints: Restraints) -> Backbone:
     return Backbone(maps.astype(np.float32), torsions, certainty / certainty.max(), cis, walls)
 
 
-def _freedom(restraints: Restraints, i: Array, k: Array) -> Array:
+def _freedom(restraints: Restraints, i: Ints, k: Ints) -> Floats:
     """The prediction's say in each pair: none where a close template holds both residues."""
     if not restraints.sources:
         return np.ones(len(i), np.float32)
@@ -106,13 +104,13 @@ def _freedom(restraints: Restraints, i: Array, k: Array) -> Array:
     return 1 - held[i] * held[k]
 
 
-def template_distances(source: Source) -> Array:
+def template_distances(source: Source) -> Floats:
     """(L, L) CB distances by query residue, NaN where unaligned."""
     beta = source.on_query(geometry.beta_carbons(source.chain.backbone)[source.alignment.pairs[:, 1]], np.nan)
     return np.sqrt(sum(np.subtract.outer(axis, axis) ** 2 for axis in beta.T))
 
 
-def distance_tables(restraints: Restraints) -> tuple[Array, Array]:
+def distance_tables(restraints: Restraints) -> tuple[Ints, Floats]:
     """(n, 2) residue pairs and their energies at KNOTS. Of the far pairs, a sample stands for all."""
     length, prediction = len(restraints.sequence), restraints.prediction
     known = [template_distances(source) for source in restraints.sources]
@@ -149,7 +147,7 @@ def distance_tables(restraints: Restraints) -> tuple[Array, Array]:
 
 def orientation_terms(
     restraints: Restraints, prediction: QueryFeatures
-) -> list[tuple[str, Array, tuple[int, ...], Array]]:
+) -> list[tuple[str, Ints, tuple[int, ...], Floats]]:
     """For omega, theta and phi: the kind of term, its atoms' residues, the atoms' slots, and its coefficients."""
     chance, index = prediction.within(11), np.arange(len(prediction))
     i, k = np.nonzero((chance > 0.4) & (np.abs(index - index[:, None]) >= 3))
@@ -164,7 +162,7 @@ def orientation_terms(
     ]
 
 
-def anchors(source: Source) -> tuple[Array, Array]:
+def anchors(source: Source) -> tuple[Ints, Floats]:
     """The query residues that the template holds, and (n, 4, 5) anchors for their N, CA, C and O."""
     i, j = source.alignment.pairs.T
     values = np.ones((len(i), 4, 5), np.float32)

@@ -6,14 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Bools, Floats, Ints
 from discover_core.features.query import QueryFeatures
 from discover_core.kernels.superpose import tm_scale
+from discover_core.networks.bundle import Bundle
 from discover_core.records import Alignment, Chain
 from discover_core.records.stages import BuildTemplate
 
 _SMALLEST_ERROR, _LARGEST_ERROR = 0.7, 6
 """The range of a template's expected error, in ångströms."""
+_SHIPPED = Bundle()
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +24,21 @@ class Source:
 
     chain: Chain
     alignment: Alignment
-    trust: Array
+    trust: Floats
     """(n,) from 0 to 1, for each aligned pair."""
     error: float
     """How far its residues are expected to lie from the query's, in ångströms."""
     restraint_weight: float
     """From 0 to 1: how firmly the model's atoms are held to this template's."""
 
-    def on_query(self, values: Array, fill: float) -> Array:
+    def on_query(self, values: Floats | Bools, fill: float) -> Floats:
         """Values of the aligned pairs, laid out by query residue."""
         result = np.full((len(self.alignment.query), *values.shape[1:]), fill, np.float32)
         result[self.alignment.pairs[:, 0]] = values
         return result
 
     @cached_property
-    def settled(self) -> Array:
+    def settled(self) -> Floats:
         """(L,): the trust in each query residue, lowered beside gaps and breaks, where the chain has to move."""
         (i, j), trust = self.alignment.pairs.T, self.trust.astype(float)
         trace, along = self.chain.trace[j], np.diff(self.chain.positions[j])
@@ -59,8 +61,10 @@ class Restraints:
     sequence: str
     sources: tuple[Source, ...]
     prediction: QueryFeatures | None
+    bundle: Bundle = _SHIPPED
+    """Holds the Ramachandran tables, and the networks that give the confidence."""
 
-    def untemplated(self) -> Array:
+    def untemplated(self) -> Ints:
         """The residues that no template covers."""
         covered = [i for source in self.sources for i in source.alignment.pairs[:, 0]]
         return np.setdiff1d(np.arange(len(self.sequence)), covered)
@@ -77,11 +81,15 @@ def _source(template: BuildTemplate) -> Source:
     )
 
 
-def from_templates(sequence: str, templates: Sequence[BuildTemplate], prediction: QueryFeatures | None) -> Restraints:
+def from_templates(
+    sequence: str, templates: Sequence[BuildTemplate], prediction: QueryFeatures | None, bundle: Bundle = _SHIPPED
+) -> Restraints:
     """The restraints of a selection's templates, and of the prediction if one is given."""
-    return Restraints(sequence, tuple(map(_source, templates)), prediction)
+    return Restraints(sequence, tuple(map(_source, templates)), prediction, bundle)
 
 
-def held_to(chain: Chain, alignment: Alignment, prediction: QueryFeatures | None) -> Restraints:
+def held_to(
+    chain: Chain, alignment: Alignment, prediction: QueryFeatures | None, bundle: Bundle = _SHIPPED
+) -> Restraints:
     """Keep one chosen conformation. The prediction only places what the template does not cover."""
-    return from_templates(alignment.query, [BuildTemplate.holding(chain, alignment)], prediction)
+    return from_templates(alignment.query, [BuildTemplate.holding(chain, alignment)], prediction, bundle)

@@ -13,7 +13,8 @@ from safetensors.numpy import load
 
 from discover_core.arrays import Floats
 from discover_core.errors import DiscoverError
-from discover_core.formats.files import read_bytes
+from discover_core.formats.files import read_bytes, stamp
+from discover_core.networks.manifest import check_manifest
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,8 @@ _REVISIONS = {
     HUB_NAMES["35M"]: "6fbf070e65b0b7291e7bbcd451118c216cff79d8",
 }
 """The commits of ESM-2 that the shipped weights were trained on."""
+SHARED = ("template", "ramachandran", "disorder", "confidence")
+"""The weights that serve every size of language model."""
 _SIZE_BY_WIDTH = {320: "8M", 480: "35M", 640: "150M", 1280: "650M", 2560: "3B"}
 _FILES = ("config.json", "vocab.txt", "model.safetensors")
 
@@ -81,10 +84,13 @@ class Bundle:
             raise DiscoverError(f"{config} does not describe an ESM-2 model") from error
 
     def file(self, network: str) -> Path:
-        """The weights of `template`, `residue`, `pair`, `judge` or `treecrf`. The first serves every size."""
-        return self.weights / (
-            f"{network}.safetensors" if network == "template" else f"{network}-{self.size}.safetensors"
-        )
+        """The weights of one of SHARED, or this size's of `residue`, `pair`, `judge` or `treecrf`."""
+        check_manifest(self.weights)
+        return self.weights / (f"{network}.safetensors" if network in SHARED else f"{network}-{self.size}.safetensors")
+
+    def stamp(self, network: str) -> str:
+        """Changes whenever the network's file does, without reading it."""
+        return stamp(self.file(network))
 
     def arrays(self, network: str) -> dict[str, Floats]:
         """The weights of a network that needs no torch."""

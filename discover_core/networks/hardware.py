@@ -1,14 +1,17 @@
 """Where the networks run, and in which number formats."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from discover_core.arrays import Int8s, Ints
+from discover_core.arrays import Array, Int8s, Ints
 from discover_core.errors import DiscoverError
+
+_CPU = torch.device("cpu")
 
 
 def best_device(choice: str = "auto") -> torch.device:
@@ -37,9 +40,16 @@ def _has_avx512(extension: str) -> bool:
     return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu.get_capabilities()[f"avx512_{extension}"]
 
 
-def fast_dtype() -> torch.dtype:
+def fast_dtype(device: torch.device = _CPU) -> torch.dtype:
     """bfloat16 on processors that have it (it is slow on the rest), otherwise float32."""
-    return torch.bfloat16 if _has_avx512("bf16") else torch.float32
+    native = _has_avx512("bf16") if device == _CPU else torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native else torch.float32
+
+
+def to_device(values: Array | torch.Tensor, device: torch.device) -> torch.Tensor:
+    """A tensor on that device. The copy does not wait for the work that a GPU has queued."""
+    tensor = torch.as_tensor(values)
+    return tensor if device == _CPU else tensor.pin_memory().to(device, non_blocking=True)
 
 
 @cache
@@ -59,13 +69,19 @@ def integer_product(left: Int8s, right: Int8s) -> Ints:
     return (torch._int_mm(a, b) if has_fast_integers() else (a.float() @ b.float()).int()).numpy()
 
 
+@lru_cache(1)
+def _thread_pools(_: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, so it is done again only when the count of modules changes."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def serial_libraries() -> Iterator[None]:
     """Keep torch and BLAS to the calling thread. Their own threads would change the order of sums."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1, "blas"):
+        with _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
             yield
     finally:
         torch.set_num_threads(before)

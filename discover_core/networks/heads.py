@@ -20,7 +20,8 @@ PAIR_OUTPUTS = (DISTANCE_BINS, *ANGLE_BINS)
 LONGEST_SEPARATION = 128
 
 
-def _norm(x: Tensor) -> Tensor:
+def norm(x: Tensor) -> Tensor:
+    """Layer normalisation without weights of its own."""
     return functional.layer_norm(x, x.shape[-1:])
 
 
@@ -31,7 +32,7 @@ def _zero(layer: nn.Linear) -> nn.Linear:
     return layer
 
 
-class _ChainBlock(nn.Module):
+class ChainBlock(nn.Module):
     """Mixes each residue with the two that lie `step` away along the chain."""
 
     def __init__(self, width: int, hidden: int, step: int, dropout: float) -> None:
@@ -41,7 +42,7 @@ class _ChainBlock(nn.Module):
 
     def forward(self, x: Tensor, chains: Tensor) -> Tensor:
         """`chains` numbers each residue's chain, where several lie end to end."""
-        y, step = _norm(x), self.step
+        y, step = norm(x), self.step
         joined = (chains[step:] == chains[:-step])[:, None]
         edge = min(step, len(x))
         before, after = (
@@ -63,9 +64,10 @@ class _MessageBlock(nn.Module):
     def forward(self, x: Tensor, ends: Tensor, edges: Tensor) -> Tensor:
         """`ends` holds, for each edge, twice its residue's index and one more than twice its neighbour's."""
         # torch sums bfloat16 rows three times as fast in bags as with `add` or `sum`.
-        halves = self.ends(_norm(x)).view(2 * len(x), -1)
+        halves = self.ends(norm(x)).view(2 * len(x), -1)
         messages = torch.addmm(functional.embedding_bag(ends, halves, mode="sum"), edges, self.edge.weight.T)
-        sums = functional.embedding_bag(torch.arange(len(ends)).view(len(x), -1), messages.relu_(), mode="sum")
+        bags = torch.arange(len(ends), device=x.device).view(len(x), -1)
+        sums = functional.embedding_bag(bags, messages.relu_(), mode="sum")
         return x + self.merge(sums * (4 / NEIGHBOURS))
 
 
@@ -85,15 +87,16 @@ class TemplateNetwork(nn.Module):
         super().__init__()
         self.input, self.edges = nn.Linear(NODE_FEATURES, width), nn.Linear(EDGE_FEATURES, 64)
         self.messages = nn.ModuleList(_MessageBlock(width, 96) for _ in range(rounds))
-        self.blocks = nn.ModuleList(_ChainBlock(width, 192, 1 + k % 2, 0.1) for k in range(rounds))
+        self.blocks = nn.ModuleList(ChainBlock(width, 192, 1 + k % 2, 0.1) for k in range(rounds))
         self.output = nn.Linear(width, VECTOR_SIZE + 41)
 
     def forward(self, nodes: Tensor, nearest: Tensor, edges: Tensor, chains: Tensor) -> TemplateOutputs:
         x, edges = self.input(nodes), self.edges(edges.flatten(0, 1)).relu_()
-        ends = torch.stack([2 * torch.arange(len(x)).repeat_interleave(NEIGHBOURS), 2 * nearest.flatten() + 1], 1)
+        own = torch.arange(len(x) * NEIGHBOURS, device=x.device) // NEIGHBOURS
+        ends = torch.stack([2 * own, 2 * nearest.flatten() + 1], 1)
         for message, block in zip(self.messages, self.blocks, strict=True):
             x = block(message(x, ends, edges), chains)
-        vector, profile, structure, area = self.output(_norm(x)).float().split([VECTOR_SIZE, 20, 20, 1], 1)
+        vector, profile, structure, area = self.output(norm(x)).float().split([VECTOR_SIZE, 20, 20, 1], 1)
         return TemplateOutputs(functional.normalize(vector, dim=1), profile, structure, area[:, 0].sigmoid())
 
 
@@ -129,7 +132,7 @@ class ResidueNetwork(nn.Module):
     def __init__(self, states: int, width: int = 256) -> None:
         super().__init__()
         self.input = _StateInput(states, width, 0.25)
-        self.blocks = nn.ModuleList(_ChainBlock(width, width, step, 0.2) for step in (1, 2, 4))
+        self.blocks = nn.ModuleList(ChainBlock(width, width, step, 0.2) for step in (1, 2, 4))
         self.sizes = [VECTOR_SIZE, 20, 3, 20, 3, TORSION_BINS**2, 1]
         self.output = nn.Linear(width, sum(self.sizes))
         self.extend = nn.Parameter(torch.tensor(0.6))
@@ -141,7 +144,7 @@ class ResidueNetwork(nn.Module):
         x = self.input(states)
         for block in self.blocks:
             x = block(x, chains)
-        outputs = self.output(_norm(x)).float()
+        outputs = self.output(norm(x)).float()
         vector, letters, opening, profile, secondary, torsions, area = outputs.split(self.sizes, 1)
         vector = torch.cat([vector, 0.2 * letters - 0.5], 1)
         return ResidueOutputs(
@@ -193,7 +196,7 @@ class PairNetwork(nn.Module):
     def _pairs(self, states: Tensor, attention: Tensor, index: Tensor) -> Tensor:
         maps = attention.to(self.output.weight.dtype) / 32 - 1.5
         single = self.input(states) + self.attended(torch.cat([maps.mean(0), maps.mean(1)], 1))
-        row, column, left, right = self.single(_norm(single)).chunk(4, 1)
+        row, column, left, right = self.single(norm(single)).chunk(4, 1)
         given, received = self.attention(maps).chunk(2, 2)
         offset = self.offset((index - index[:, None]).clamp(-32, 32) + 32).to(given.dtype)
         return given + received.transpose(0, 1) + offset + 0.5 * (row[:, None] + column + left[:, None] * right)
@@ -201,5 +204,5 @@ class PairNetwork(nn.Module):
     def forward(self, states: Tensor, attention: Tensor, index: Tensor) -> list[Tensor]:
         """(L, L, bins) logits of distance, omega, theta and phi. `index` holds the residues' positions."""
         x = self.blocks(self._pairs(states, attention, index).contiguous())
-        distance, omega, theta, phi = self.output(_norm(x)).split(list(PAIR_OUTPUTS), 2)
+        distance, omega, theta, phi = self.output(norm(x)).split(list(PAIR_OUTPUTS), 2)
         return [distance + distance.transpose(0, 1), omega + omega.transpose(0, 1), theta, phi]

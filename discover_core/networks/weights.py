@@ -16,7 +16,9 @@ Network = TypeVar("Network", bound=nn.Module)
 def save(network: nn.Module, path: Path) -> None:
     """Write a network's weights in half precision."""
     with staged(path) as draft:
-        save_file({name: value.detach().half().contiguous() for name, value in network.state_dict().items()}, draft)
+        save_file(
+            {name: value.detach().cpu().half().contiguous() for name, value in network.state_dict().items()}, draft
+        )
 
 
 def load(network: Network, path: Path) -> Network:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from discover_core.arrays import Array
+from discover_core.arrays import Ints
 from discover_core.evaluation.tm_align import tm_align
 from discover_core.formats.files import staged
 from discover_core.formats.labels import FAMILY, FOLD, SUPERFAMILY
 from discover_core.training.dataset import Domain
 from discover_core.work import progress
 
-Relatives = dict[int, dict[int, Array]]
+Relatives = dict[int, dict[int, Ints]]
 """`relatives[a][b]` holds the aligned residues of domains a and b, in that order."""
 
 _PARTNERS = {FAMILY: 1, SUPERFAMILY: 2, FOLD: 2}

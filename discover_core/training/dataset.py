@@ -1,14 +1,15 @@
 """The training domains, and the slow things computed from them once. Test folds are never loaded."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from discover_core.arrays import Array
+from discover_core.arrays import Floats
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import plain_stem, staged
 from discover_core.formats.labels import FOLD, SUPERFAMILY, Label, read_labels
@@ -31,7 +32,7 @@ class Domain:
     embeddings: Path
 
     @cached_property
-    def truth(self) -> dict[str, Array]:
+    def truth(self) -> dict[str, Floats]:
         """`profile`, `structure_profile` and `area`, by residue."""
         with np.load(self.features_file) as file:
             return dict(file)
@@ -45,22 +46,27 @@ class Domain:
         return torch.from_numpy(np.load(self.cached("states")))
 
 
+def read_chains(folder: Path, names: Collection[str], table: Path) -> Iterator[Chain]:
+    """The structures in a folder's `pdb/` that this table names."""
+    files = {plain_stem(file): file for file in (folder / "pdb").iterdir()}
+    if missing := set(names) - files.keys():
+        raise DiscoverError(f"{folder / 'pdb'} has no structure for {min(missing)} of {table}")
+    return (replace(read_chain(files[name]), name=name) for name in names)
+
+
 def load_domains(data: Path, labels_file: Path, embeddings: Path, split: str) -> list[Domain]:
     """One split of a folder that holds structures in `pdb/` and `features/<id>.npz`."""
-    files = {plain_stem(file): file for file in (data / "pdb").iterdir()}
     wanted = {name: label for name, label in read_labels(labels_file).items() if label.split == split}
-    if missing := wanted.keys() - files.keys():
-        raise DiscoverError(f"{data / 'pdb'} has no structure for {min(missing)} of {labels_file}")
     if not wanted:
         raise DiscoverError(f"{labels_file}: no domain has the split {split!r}")
     domains = [
-        Domain(read_chain(files[name]), label, data / "features" / f"{name}.npz", embeddings)
-        for name, label in wanted.items()
+        Domain(chain, wanted[chain.name], data / "features" / f"{chain.name}.npz", embeddings)
+        for chain in read_chains(data, wanted, labels_file)
     ]
     return [domain for domain in domains if split != "train" or len(domain.chain) <= LONGEST_IN_TRAINING]
 
 
-def sampling_weights(domains: list[Domain]) -> Array:
+def sampling_weights(domains: list[Domain]) -> Floats:
     """Probabilities that hold back large superfamilies and folds."""
     sizes = Counter(domain.label.sccs[:level] for domain in domains for level in (FOLD, SUPERFAMILY))
     weights = np.array([(sizes[d.label.sccs[:FOLD]] * sizes[d.label.sccs[:SUPERFAMILY]]) ** -0.15 for d in domains])
@@ -68,7 +74,7 @@ def sampling_weights(domains: list[Domain]) -> Array:
 
 
 def embed_domains(domains: list[Domain], model: LanguageModel, threads: int) -> None:
-    """Cache the language model's output. What is already there is kept."""
+    """Cache the language model's output. What is already there is kept, so the folder is named after the data."""
 
     def embed(domain: Domain) -> None:
         embedding = model.embed(domain.chain.sequence)

@@ -5,21 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from discover_core.options import Options
-from discover_core.training.recipe import Recipe
+from discover_core.training.recipe import Data, Recipe
 
 
 def train(
     step: str,
     steps: int,
-    data: Path,
-    labels: Path,
+    data: dict[str, Any],
     work: Path,
+    other_model: str | None,
     start_from: Path | None,
     networks: dict[str, Any],
     threads: int,
 ) -> None:
-    """Run one step of the `Recipe`, into the weights folder that `networks` names."""
+    """Run one step of the `Recipe` on the places in `data`, into the weights folder that `networks` names."""
     options = Options(**networks, threads=threads)
     if start_from:
         shutil.copytree(start_from, options.weights, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    Recipe(data, labels, work, options).run(step, steps)
+    places = Data(**{name: Path(place) for name, place in data.items()})
+    Recipe(places, work, options, other_model or "").run(step, steps)

@@ -17,6 +17,7 @@ from discover_core.library.index import Library
 from discover_core.methods.discover.log_odds import ReferenceAligner
 from discover_core.methods.discover.vectors import learned_scorer
 from discover_core.modelling.builder import sketch
+from discover_core.networks.bundle import Bundle
 from discover_core.ranking.classifier import Classifier, reliability_features
 from discover_core.ranking.names import COVERAGE, QUERY_WIDE
 from discover_core.records.stages import Window
@@ -47,7 +48,7 @@ class TrainingSearch:
 
 
 def training_search(
-    features: QueryFeatures, domain: Domain | None, library: Library, labels: Sequence[Label], seed: int
+    features: QueryFeatures, domain: Domain | None, library: Library, labels: Sequence[Label], bundle: Bundle, seed: int
 ) -> TrainingSearch:
     """Search with a validation domain's features, or with a decoy's."""
     random = np.random.default_rng(seed)
@@ -59,7 +60,10 @@ def training_search(
         np.concatenate([order[shared[order] < level][: count if domain else 20] for level, count in _TAKEN.items()])
     )
     templates = np.concatenate([best, random.integers(0, len(library), _AT_RANDOM)])
-    aligner, chains = ReferenceAligner(Window(0, features, sketch(features))), [library.chain(at) for at in templates]
+    aligner, chains = (
+        ReferenceAligner(Window(0, features, sketch(features, bundle))),
+        [library.chain(at) for at in templates],
+    )
     examined = [aligner.align(chain, library.features_of(at)) for chain, at in zip(chains, templates, strict=True)]
     evidence = [one.evidence for one in examined if one.evidence]
     tm, checked = np.full(len(templates), np.nan), []

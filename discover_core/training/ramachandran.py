@@ -1,5 +1,6 @@
 """Counting the Ramachandran tables that the builder uses."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,15 @@ from discover_core import geometry
 from discover_core.alphabet import UNKNOWN, encode
 from discover_core.formats.files import staged
 from discover_core.modelling.potentials import BEFORE_PROLINE, MAP_BINS, residue_classes
-from discover_core.training.dataset import Domain
+from discover_core.records import Chain
 
 
-def count_ramachandran(domains: list[Domain], path: Path) -> None:
+def count_ramachandran(chains: Iterable[Chain], path: Path) -> None:
     """Smoothed log frequencies for each letter, and for residues before a proline. Unknown counts as alanine."""
     counts = np.full((BEFORE_PROLINE + 1, MAP_BINS, MAP_BINS), 0.02)
-    for domain in domains:
-        bumps = geometry.bumps(geometry.torsions(domain.chain.backbone), MAP_BINS, 100)
-        classes = np.eye(len(counts), dtype=np.float32)[residue_classes(domain.chain.sequence)]
+    for chain in chains:
+        bumps = geometry.bumps(geometry.torsions(chain.backbone), MAP_BINS, 100)
+        classes = np.eye(len(counts), dtype=np.float32)[residue_classes(chain.sequence)]
         counts += np.tensordot(classes, bumps, (0, 0))
     counts[UNKNOWN] = counts[encode("A")[0]]
     with staged(path) as draft:

@@ -1,29 +1,43 @@
 """The steps that lead from a folder of labelled structures to a folder of weights."""
 
 import logging
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from discover_core.arrays import Array
+from discover_core.errors import DiscoverError
 from discover_core.evaluation.decoys import KINDS, make_decoy
 from discover_core.evaluation.pairs import candidate_pairs, first_usable
-from discover_core.formats.files import staged
+from discover_core.formats.fasta import read_queries
+from discover_core.formats.files import staged, stamp
 from discover_core.formats.labels import FOLD, read_labels
+from discover_core.formats.tables import read_table
+from discover_core.kernels.pairs import DISTANCE_EDGES
 from discover_core.library.build import write_library
-from discover_core.library.index import Library
+from discover_core.library.cache import locked
+from discover_core.library.index import INDEX_VERSION, Library
 from discover_core.methods.treecrf.crf import Fields
+from discover_core.modelling.confidence import PAIR_FEATURES, RESIDUE_FEATURES
 from discover_core.networks import weights
+from discover_core.networks.bundle import digest
 from discover_core.networks.hardware import serial_libraries
 from discover_core.networks.heads import TemplateNetwork
 from discover_core.networks.language_model import Embedding, LanguageModel
+from discover_core.networks.manifest import write_manifest
 from discover_core.networks.predict import QueryHeads, QueryPredictor, TemplateEncoder
 from discover_core.options import Options
+from discover_core.records import Chain
 from discover_core.training import alignments, dataset
+from discover_core.training.cases import Cases
+from discover_core.training.confidence import example_of, fit_confidence
+from discover_core.training.disorder import teacher_scores, train_disorder
+from discover_core.training.fit import Run
 from discover_core.training.judge import TrainingSearch, fit_judge, training_search
 from discover_core.training.pair_network import train_pair_network
 from discover_core.training.ramachandran import count_ramachandran
@@ -34,24 +48,66 @@ from discover_core.work import each
 log = logging.getLogger(__name__)
 
 _QUERIES_PER_DECOY, _CRF_STEPS = 5, 12
+_CONFIDENCE_STEPS = 10
+"""For each query."""
+_SPLITS = ("train", "valid")
+
+
+@dataclass(frozen=True)
+class Data:
+    """Where the training data lie. docs/networks.md describes each. TreeCRF and the judge need only the first two."""
+
+    data: Path
+    labels: Path
+    chains: Path | None = None
+    chain_split: Path | None = None
+    sequences: Path | None = None
+
+    def place(self, name: str) -> Path:
+        """One of the optional ones."""
+        path: Path | None = getattr(self, name)
+        if path is None:
+            raise DiscoverError(f"training the networks needs `{name}` under `training` in the config")
+        return path
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever any of them does."""
+        return digest(*(stamp(path).encode() for path in vars(self).values() if isinstance(path, Path)))
 
 
 @dataclass
 class Recipe:
-    """Reads `data` and `labels`, caches in `work`, and writes to the options' weights folder. Every step resumes."""
+    """Each step writes to the options' weights folder, or to `work` what later steps need. All take a count.
 
-    data: Path
-    labels: Path
+    `other_model` is another size of language model: for `vectors` the one whose template network is shared, and for
+    `confidence` one that it must serve as well.
+    """
+
+    data: Data
     work: Path
     options: Options
+    other_model: str = ""
 
     def __post_init__(self) -> None:
-        self.bundle = self.options.bundle
-        self.own = self.work / self.bundle.size
+        self.bundle, self.threads = self.options.bundle, self.options.threads
+        self.kept = self.work / f"of-{self.data.fingerprint}"
+        """What is computed from the data once. It is named after them, so that it is never stale."""
 
     def domains(self, split: str) -> list[dataset.Domain]:
         """`train` or `valid`."""
-        return dataset.load_domains(self.data, self.labels, self.own / "embeddings", split)
+        return dataset.load_domains(self.data.data, self.data.labels, self.kept / self.bundle.size, split)
+
+    def library(self, name: str, chains: Iterable[Chain]) -> Library:
+        """It is written once, and indexed again whenever the template network has changed."""
+        with locked(self.kept):
+            if not (self.kept / name).exists():
+                write_library(chains, self.kept / name, self.bundle, self.threads)
+        return Library(self.kept / name, self.bundle, self.threads)
+
+    def _run(self, name: str, steps: int, *inputs: Path) -> Run:
+        fingerprint = digest(self.data.fingerprint.encode(), *(stamp(path).encode() for path in inputs))
+        return Run(self.work / "curves" / name, steps, fingerprint)
 
     def run(self, step: str, steps: int) -> None:
         """One of the methods below."""
@@ -59,36 +115,64 @@ class Recipe:
             getattr(self, step)(steps)
 
     def relatives(self, _: int) -> None:
-        """Align the training domains with their relatives."""
-        alignments.align_relatives(self.domains("train"), self.work / "relatives.npz")
+        """Align the domains of each split with their relatives."""
+        for split in _SPLITS:
+            alignments.align_relatives(self.domains(split), self.kept / f"relatives-{split}.npz")
 
     def embed(self, _: int) -> None:
         """Run the language model over the training and validation domains."""
-        dataset.embed_domains(
-            self.domains("train") + self.domains("valid"),
-            LanguageModel(self.bundle.name, self.bundle.device),
-            self.options.threads,
-        )
+        model = LanguageModel(self.bundle.name, self.bundle.device)
+        dataset.embed_domains(self.domains("train") + self.domains("valid"), model, self.threads)
 
     def vectors(self, steps: int) -> None:
-        """Train the residue network, and the template network too unless the weights folder has one."""
-        domains, existing = self.domains("train"), self.bundle.file("template")
-        frozen = weights.load(TemplateNetwork(), existing) if existing.exists() else None
-        relatives = alignments.load_relatives(domains, self.work / "relatives.npz")
-        residue, template = train_vectors(domains, relatives, steps, self.own / "vectors.safetensors", frozen)
+        """Train the residue network, and the template network too unless it is another size's."""
+        shared = [self.bundle.file("template")] if self.other_model else []
+        train, valid = (
+            (domains := self.domains(split), alignments.load_relatives(domains, self.kept / f"relatives-{split}.npz"))
+            for split in _SPLITS
+        )
+        frozen = weights.load(TemplateNetwork(), *shared) if shared else None
+        residue, template = train_vectors(
+            train, valid, self._run(f"vectors-{self.bundle.size}", steps, *shared), frozen
+        )
+        if not shared:
+            weights.save(template, self.bundle.file("template"))
         weights.save(residue, self.bundle.file("residue"))
-        if not frozen:
-            weights.save(template, existing)
 
     def pairs(self, steps: int) -> None:
         """Train the pair network."""
-        weights.save(
-            train_pair_network(self.domains("train"), steps, self.own / "pair.safetensors"), self.bundle.file("pair")
-        )
+        run = self._run(f"pairs-{self.bundle.size}", steps)
+        weights.save(train_pair_network(self.domains("train"), self.domains("valid"), run), self.bundle.file("pair"))
 
     def ramachandran(self, _: int) -> None:
         """Count the builder's torsion tables."""
-        count_ramachandran(self.domains("train"), self.bundle.weights / "ramachandran.safetensors")
+        count_ramachandran((domain.chain for domain in self.domains("train")), self.bundle.file("ramachandran"))
+
+    def disorder(self, steps: int) -> None:
+        """Distil the disorder network, and keep the teacher's scores of the full-length proteins."""
+        natural = [query.sequence for query in read_queries(self.data.place("sequences")) if not query.problem]
+        folded = [domain.chain.sequence for domain in self.domains("train")]
+        weights.save(train_disorder(natural, folded, self._run("disorder", steps)), self.bundle.file("disorder"))
+        with staged(self.work / "disorder.safetensors") as draft:
+            save_file(dict(zip(natural, teacher_scores(natural), strict=True)), draft)
+
+    def confidence(self, count: int) -> None:
+        """Fit the confidence on the models of this many queries."""
+        table = read_table(self.data.place("chain_split"), ["id", "split", "cluster"])
+        rows = [row for row in table if row["split"] in _SPLITS]
+        chains = dataset.read_chains(
+            self.data.place("chains"), [row["id"] for row in rows], self.data.place("chain_split")
+        )
+        options = [self.options, replace(self.options, language_model=self.other_model or self.bundle.name)]
+        cases = Cases(self.library("chains", chains), rows, load_file(self.work / "disorder.safetensors"), options)
+        found = each(lambda number: list(map(example_of, cases(number))), range(count), self.threads, "Building")
+        examples = [one for some in found for one in some]
+        run = self._run("confidence", _CONFIDENCE_STEPS * count, self.bundle.weights)
+        self.save("confidence", fit_confidence(examples, run))
+
+    def manifest(self, _: int) -> None:
+        """Say what the finished weights fit."""
+        write_manifest(self.bundle.weights, meanings())
 
     def treecrf(self, count: int) -> None:
         """Fit both CRFs on this many pairs of the validation folds, whose features are as good as a new protein's."""
@@ -102,7 +186,7 @@ class Recipe:
             fields = Fields(predict(found[0].sequence), potential)
             return Example(fields, fields.partners(found[1]), encode(found[1]), found[2].pairs)
 
-        candidates = candidate_pairs(read_labels(self.labels), "valid", count)
+        candidates = candidate_pairs(read_labels(self.data.labels), "valid", count)
         examples = [one for one in each(example, candidates, self.options.threads, "Pairs") if one]
         log.info("Fitting on %d pairs", len(examples))
         self.save("treecrf", fit_crf(examples, _CRF_STEPS, self.options.threads) | {"potential": potential})
@@ -115,10 +199,8 @@ class Recipe:
     def searches(self, most: int) -> tuple[list[TrainingSearch], list[dataset.Domain]]:
         """Search the training and validation domains with up to `most` of the latter, then with decoys."""
         valid = self.domains("valid")
-        domains, folder = self.domains("train") + valid, self.work / "library"
-        if not folder.exists():
-            write_library((domain.chain for domain in domains), folder, self.bundle, self.options.threads)
-        library, labels = Library(folder, self.bundle, self.options.threads), [domain.label for domain in domains]
+        domains = self.domains("train") + valid
+        library, labels = self.library("domains", (one.chain for one in domains)), [one.label for one in domains]
         language_model = LanguageModel(self.bundle.name, self.bundle.device)
         heads = QueryHeads(self.bundle, 2 * language_model.width)
         queries = [valid[at] for at in np.random.default_rng(0).permutation(len(valid))[:most]]
@@ -127,9 +209,11 @@ class Recipe:
             domain = queries[at % len(queries)]
             if at < len(queries):
                 embedding = Embedding(domain.states(), torch.from_numpy(np.load(domain.cached("attention"))))
-                return training_search(heads(domain.chain.sequence, embedding), domain, library, labels, at)
+                return training_search(
+                    heads(domain.chain.sequence, embedding), domain, library, labels, self.bundle, at
+                )
             decoy = make_decoy(domain.chain.sequence, KINDS[at % len(KINDS)], np.random.default_rng(at))
-            return training_search(heads(decoy, language_model.embed(decoy)), None, library, labels, at)
+            return training_search(heads(decoy, language_model.embed(decoy)), None, library, labels, self.bundle, at)
 
         count = len(queries) + len(queries) // _QUERIES_PER_DECOY
         return list(each(search, range(count), self.options.threads, "Searching")), queries
@@ -144,3 +228,13 @@ class Recipe:
         importance[: len(queries)] = dataset.sampling_weights(queries) * len(queries)
         folds = np.unique([".".join(domain.label.sccs[:FOLD]) for domain in queries], return_inverse=True)[1]
         self.save("judge", fit_judge(searches, importance, np.resize(folds, len(searches))))
+
+
+def meanings() -> dict[str, object]:
+    """What today's networks read and write, for the manifest."""
+    return {
+        "index_version": INDEX_VERSION,
+        "distance_edges": DISTANCE_EDGES.tolist(),
+        "residue_confidence_features": list(RESIDUE_FEATURES),
+        "pair_confidence_features": list(PAIR_FEATURES),
+    }

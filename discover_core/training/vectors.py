@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,11 @@ from torch.nn import functional
 
 from discover_core import geometry
 from discover_core.alphabet import LARGEST_AREA, LETTERS, UNKNOWN, encode
-from discover_core.arrays import Array
+from discover_core.arrays import Bytes, Floats, Ints
 from discover_core.formats.labels import CLASS, FOLD
 from discover_core.kernels.align import Gaps, best_alignment
 from discover_core.kernels.posterior import posterior
+from discover_core.networks.hardware import best_device, to_device
 from discover_core.networks.heads import (
     NEIGHBOURS,
     TORSION_BINS,
@@ -27,7 +27,7 @@ from discover_core.networks.heads import (
 from discover_core.networks.template_graph import graph, states_of
 from discover_core.training.alignments import Relatives
 from discover_core.training.dataset import Domain, sampling_weights, state_statistics
-from discover_core.training.fit import Losses, fit, mixed_precision
+from discover_core.training.fit import Losses, Run, Task, fit, mixed_precision
 
 _GROUPS = 7
 """A step takes this many domains, each with one relative, and scores all against all."""
@@ -39,7 +39,7 @@ class _LogPartition(torch.autograd.Function):
     """The log of the summed weight of all alignments. Its gradients are the expected counts."""
 
     @staticmethod
-    def forward(ctx: Any, scores: Tensor, opening: Tensor, extend: Tensor, states: Array) -> Tensor:
+    def forward(ctx: Any, scores: Tensor, opening: Tensor, extend: Tensor, states: Bytes) -> Tensor:
         arrays = (scores.detach().numpy(), states, opening.detach().numpy())
         log_total, paired, gapped = posterior(*arrays, extend.item())
         by_extension = (posterior(*arrays, extend.item() + 1e-4)[0] - log_total) / 1e-4
@@ -52,7 +52,7 @@ class _LogPartition(torch.autograd.Function):
         return (*(upstream * gradient for gradient in ctx.gradients), None)
 
 
-def alignment_loss(scores: Tensor, opening: Tensor, extend: Tensor, states: Array, pairs: Array) -> Tensor:
+def alignment_loss(scores: Tensor, opening: Tensor, extend: Tensor, states: Bytes, pairs: Ints) -> Tensor:
     """The negative log-likelihood of the true pairs."""
     skipped = np.diff(pairs, axis=0).sum(axis=1) - 2
     i, j = pairs[:-1][skipped > 0].T
@@ -65,12 +65,12 @@ def alignment_loss(scores: Tensor, opening: Tensor, extend: Tensor, states: Arra
 class _Example:
     """What a domain gives in every step."""
 
-    letters: Array
-    states: Array
-    torsions: Array
-    profile: Array
-    structure_profile: Array
-    accessibility: Array
+    letters: Bytes
+    states: Bytes
+    torsions: Floats
+    profile: Floats
+    structure_profile: Floats
+    accessibility: Floats
 
 
 @cache
@@ -86,7 +86,7 @@ def _example(domain: Domain) -> _Example:
     )
 
 
-def _disguise(domain: Domain, random: np.random.Generator) -> tuple[Array, tuple[Array, Array, Array]]:
+def _disguise(domain: Domain, random: np.random.Generator) -> tuple[Ints, tuple[Floats, Ints, Floats]]:
     """The domain as a template, shaken and with a homologue's sequence so that it cannot be learnt by heart."""
     example, chain = _example(domain), domain.chain
     drawn = (example.profile.cumsum(1) < random.random((len(chain), 1))).sum(1).clip(max=UNKNOWN - 1)
@@ -98,7 +98,7 @@ def _disguise(domain: Domain, random: np.random.Generator) -> tuple[Array, tuple
 class _Batch:
     """Domains laid end to end, so that each network runs once."""
 
-    def __init__(self, domains: list[Domain], aligned: dict[tuple[int, int], Array]) -> None:
+    def __init__(self, domains: list[Domain], aligned: dict[tuple[int, int], Ints]) -> None:
         self.domains, self.aligned = domains, aligned
         self.lengths = [len(domain.chain) for domain in domains]
         self.starts = np.cumsum([0, *self.lengths])
@@ -117,14 +117,17 @@ class _Networks(nn.Module):
         self.sharpness = nn.Parameter(torch.zeros(2))
 
     def run(self, batch: _Batch, random: np.random.Generator) -> tuple[ResidueOutputs, TemplateOutputs, Tensor]:
-        """Both networks' outputs, and the templates' vectors with their letters."""
+        """Both networks' outputs, and the templates' vectors with their letters. The losses take them on the CPU."""
         letters, graphs = zip(*(_disguise(domain, random) for domain in batch.domains), strict=True)
         nodes, nearest, edges = (torch.from_numpy(np.concatenate(part)) for part in zip(*graphs, strict=True))
         nearest += torch.from_numpy(batch.starts)[batch.chains, None]
         states = torch.cat([domain.states() for domain in batch.domains])
+        states, chains, *graphed = (
+            to_device(one, best_device()) for one in (states, batch.chains, nodes, nearest, edges)
+        )
         with mixed_precision():
-            queries = self.residue(states, batch.chains)
-            templates = self.template(nodes, nearest, edges, batch.chains)
+            queries = ResidueOutputs(*(one.cpu() for one in self.residue(states, chains)))
+            templates = TemplateOutputs(*(one.cpu() for one in self.template(*graphed, chains)))
         one_hot = torch.eye(len(LETTERS))[np.concatenate(letters), :UNKNOWN]
         return queries, templates, torch.cat([templates.vector, one_hot], 1)
 
@@ -144,7 +147,7 @@ def _label_losses(batch: _Batch, queries: ResidueOutputs, templates: TemplateOut
 
 def _ranking_loss(networks: _Networks, batch: _Batch, queries: ResidueOutputs, columns: Tensor) -> Tensor:
     """Each domain's relatives should get a better stage 1 score than domains of other folds do."""
-    size, shift = len(batch.domains), networks.residue.scan_shift
+    size, shift = len(batch.domains), networks.residue.scan_shift.cpu()
     opening, extend = queries.opening.detach().numpy(), networks.residue.extend.item()
     with mixed_precision(), torch.no_grad():
         scores = (queries.vector @ columns.T).float().numpy()
@@ -157,7 +160,7 @@ def _ranking_loss(networks: _Networks, batch: _Batch, queries: ResidueOutputs, c
     i, j, cell = torch.from_numpy(np.concatenate(paths)).T
     along = (queries.vector.index_select(0, i) * columns.index_select(0, j)).sum(1) + shift
     best = best + torch.zeros(size * size).index_add(0, cell, along - along.detach()).view(size, size)
-    logits = 4 * networks.sharpness[0].exp() * (best + 5).log()
+    logits = 4 * networks.sharpness[0].cpu().exp() * (best + 5).log()
     decoys = torch.logsumexp(logits.masked_fill(batch.related, -30), 1, keepdim=True)
     weights = batch.related * (1 - 0.8 * torch.eye(size))
     return ((functional.softplus(decoys - logits) * weights).sum(1) / weights.sum(1).clamp(min=1)).mean()
@@ -169,7 +172,9 @@ def _alignment_loss(networks: _Networks, batch: _Batch, queries: ResidueOutputs,
     total, count = torch.zeros(()), 100
     for (a, b), pairs in batch.aligned.items():
         states = _example(batch.domains[b]).states
-        total = total + alignment_loss(vectors[a] @ templates[b].T, openings[a], networks.residue.extend, states, pairs)
+        total = total + alignment_loss(
+            vectors[a] @ templates[b].T, openings[a], networks.residue.extend.cpu(), states, pairs
+        )
         count += len(pairs)
     return total / count
 
@@ -183,12 +188,12 @@ def _contrastive_loss(
     i, j = torch.from_numpy(random.permutation(known)[:_CONTRASTED]).T
     ambiguous = batch.related & ~torch.eye(len(batch.domains), dtype=torch.bool)
     with mixed_precision():
-        logits = (queries.vector.index_select(0, i) * (3 * networks.sharpness[1].exp())) @ columns.T
+        logits = (queries.vector.index_select(0, i) * (3 * networks.sharpness[1].cpu().exp())) @ columns.T
     mask = (-100.0 * ambiguous[:, batch.chains]).to(logits.dtype).index_select(0, batch.chains[j])
     return functional.cross_entropy((logits + mask).float(), j)
 
 
-def _draw(domains: list[Domain], relatives: Relatives, weights: Array, random: np.random.Generator) -> _Batch:
+def _draw(domains: list[Domain], relatives: Relatives, weights: Floats, random: np.random.Generator) -> _Batch:
     """Mostly from one class, whose folds are the hardest to tell apart."""
     classes = np.array([domain.label.sccs[:CLASS] for domain in domains])[:, 0]
     weights = weights * np.where(classes == random.choice(classes, p=weights), 8, 1)
@@ -208,17 +213,27 @@ def _losses(networks: _Networks, batch: _Batch, random: np.random.Generator) -> 
 
 
 def train_vectors(
-    domains: list[Domain], relatives: Relatives, steps: int, checkpoint: Path, template: TemplateNetwork | None = None
+    train: tuple[list[Domain], Relatives],
+    valid: tuple[list[Domain], Relatives],
+    run: Run,
+    template: TemplateNetwork | None = None,
 ) -> tuple[ResidueNetwork, TemplateNetwork]:
-    """Train both networks, or only the residue network against a frozen `template`."""
+    """Train both networks, or only the residue network against a frozen `template`.
+
+    Each split is its domains and their alignments. `valid` gives the learning curve.
+    """
     torch.manual_seed(0)
-    centre, spread = state_statistics(domains)
+    centre, spread = state_statistics(train[0])
     networks = _Networks(ResidueNetwork(len(centre)), template or TemplateNetwork())
     networks.residue.input.centre[:], networks.residue.input.spread[:] = centre, spread
-    weights = sampling_weights(domains)
+    weights, held_out = sampling_weights(train[0]), sampling_weights(valid[0])
+    validation = [(_draw(*valid, held_out, np.random.default_rng(seed)), seed) for seed in range(min(run.steps, 10))]
 
-    def losses(random: np.random.Generator, _: float) -> Losses:
-        return _losses(networks, _draw(domains, relatives, weights, random), random)
+    def draw(random: np.random.Generator, _: float) -> tuple[_Batch, int]:
+        return _draw(*train, weights, random), int(random.integers(2**32))
 
-    fit(networks, losses, steps, checkpoint, rate=3e-3, decay=0.1)
+    def losses(drawn: tuple[_Batch, int]) -> Losses:
+        return _losses(networks, drawn[0], np.random.default_rng(drawn[1]))
+
+    fit(networks.to(best_device()), Task(draw, losses, validation), run, rate=3e-3, decay=0.1)
     return networks.residue, networks.template

@@ -11,9 +11,11 @@ from discover_core.arrays import Floats
 from discover_core.library.index import Library
 from discover_core.modelling.builder import build_atoms
 from discover_core.modelling.restraints import Restraints, from_templates, held_to
+from discover_core.networks.predict import QueryPredictor
 from discover_core.options import Options
 from discover_core.records import Alignment, Chain, Query
 from discover_core.records.inputs import Inputs
+from discover_core.records.stages import BuildTemplate
 from discover_core.run import Run
 
 _LONGEST_CHAIN, _LONGEST_DISORDERED, _SHORTLIST = 450, 200, 40
@@ -38,6 +40,16 @@ def with_gaps(native: Chain, usual: Restraints, number: int) -> Restraints:
         kept[max(middle - reach, 0) : middle + reach] = False
     alignment = Alignment(native.sequence, native.sequence, np.argwhere(kept).repeat(2, axis=1))
     return held_to(native, alignment, None if number % 3 else usual.prediction, usual.bundle)
+
+
+def misjudged(native: Chain, usual: Restraints, predict: QueryPredictor, number: int) -> Restraints:
+    """Built on the native with a poor prediction, as is a protein that ESM-2 does not know but the library does."""
+    random, letters, index = np.random.default_rng(number), np.array(list(native.sequence)), np.arange(len(native))
+    changed = np.where(random.random(len(native)) < random.uniform(0, 0.5), random.permutation(letters), letters)
+    alignment = Alignment(native.sequence, native.sequence, np.column_stack([index, index]))
+    poor = replace(predict("".join(changed)), sequence=native.sequence)
+    template = BuildTemplate(native, alignment, np.full(len(native), random.uniform(0.85, 1)), random.uniform(0.6, 1))
+    return from_templates(native.sequence, [template], poor, usual.bundle)
 
 
 class Cases:
@@ -75,9 +87,10 @@ class Cases:
         self.runs = [
             Run((), replace(one, library=library.folder, settings={"shortlist": _SHORTLIST})) for one in options
         ]
+        self.small = QueryPredictor(options[-1].bundle)
 
     def __call__(self, number: int) -> list[Case]:
-        """A query's usual model, one from templates alone or held to a good or bad hit, and perhaps `with_gaps`."""
+        """A query's usual model, one from templates alone or held to a good or bad hit, and one on its native."""
         random, allowed = np.random.default_rng(number), self.places
         run = self.runs[-1 if number % 100 >= 100 * (1 - _SMALL_MODEL_SHARE) else 0]
         truth: Chain | Floats
@@ -106,5 +119,6 @@ class Cases:
             replace(held, prediction=None),
         ][number % 4]
         built = [usual, other] if usual.sources and len(hit.alignment.pairs) >= 10 else [usual]
-        built += [with_gaps(truth, usual, number)] if isinstance(truth, Chain) and number % 2 else []
+        if isinstance(truth, Chain):
+            built.append(with_gaps(truth, usual, number) if number % 2 else misjudged(truth, usual, self.small, number))
         return [Case(one, build_atoms(one), truth) for one in built]

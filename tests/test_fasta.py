@@ -73,6 +73,7 @@ def test_bad_sequences_name_their_cause(tmp_path, sequence, cause):
         (">q\nMKVLA".encode("utf-16"), "UTF-8"),
         (b"My proteins\n>q\nMKVLA", "before the first"),
         (f"{ONE}\n{TWO}\n".encode(), "one protein or several"),
+        (f"{ONE[:20]}\n\n{TWO[:18]}\n".encode(), "one protein or several"),
         (f"one\t{ONE}\ntwo\t{TWO}\n".encode(), "table without headings"),
         (b"ATOM      1  N   MET A   1      27.340  24.430   2.614  1.00  9.67           N\n", "a structure"),
         (b"data_x\nloop_\n_atom_site.id\n", "a structure"),
@@ -135,7 +136,13 @@ def test_no_real_file_of_another_kind_is_threaded(data):
 
 
 def test_dots_are_gaps_in_an_alignment(tmp_path):
-    assert read(tmp_path, b">a\nMKV.LAE\n>b\nMKVGLAE\n") == [("a", "MKVLAE", ""), ("b", "MKVGLAE", "")]
+    assert read(tmp_path, b">a\nMKV.LAE\n>b\nMKVG-AE\n") == [("a", "MKVLAE", ""), ("b", "MKVGAE", "")]
+
+
+def test_a_stop_is_no_gap_where_records_are_equally_long_by_chance(tmp_path):
+    stopped, whole = read(tmp_path, b">a\nMKV.LAE\n>b\nMKVGLAE\n")
+    assert stopped[2]
+    assert whole == ("b", "MKVGLAE", "")
 
 
 def test_names_that_share_a_first_word_stay_apart(tmp_path):

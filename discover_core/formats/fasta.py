@@ -34,11 +34,13 @@ def parse_records(lines: list[str]) -> list[tuple[str, str]]:
     return [(header, "\n".join(parts)) for header, parts in records]
 
 
-def _is_wrapped(text: str) -> bool:
-    """Whether lines are one sequence's: numbered, or all but the last as wide as programs wrap."""
+def _is_wrapped(text: str, lines: list[str]) -> bool:
+    """Whether lines are one sequence's: numbered, or in one block with all but the last as wide as programs wrap."""
     *full, last = (len("".join(line.split())) for line in text.splitlines())
     if not full or all(re.search(r"^\d+\s|\s\d+$|^//", line) for line in text.splitlines()[:-1]):
         return True
+    if "\n\n" in "\n".join(map(str.strip, lines)).strip():
+        return False
     return len(set(full)) == 1 and last <= full[0] <= 120 and (full[0] % 10 == 0 or full[0] < 10)
 
 
@@ -49,7 +51,7 @@ def _named_records(path: Path, lines: list[str]) -> list[tuple[str, str]]:
     header, text = records[0]
     if not header and len(records) > 1 and " " in text:
         raise DiscoverError(f"{path}: {text[:40]!r} stands before the first '>' header. Remove it.")
-    if not header and not any(line.lstrip().startswith(">") for line in lines) and not _is_wrapped(text):
+    if not header and not any(line.lstrip().startswith(">") for line in lines) and not _is_wrapped(text, lines):
         raise DiscoverError(
             f"{path}: its lines have no header, and could be one protein or several. Put a line '>name' above each."
         )
@@ -74,9 +76,9 @@ def make_query(name: str, text: str, aligned: bool = False) -> Query:
 
 
 def are_aligned(rows: list[str]) -> bool:
-    """Whether raw sequences are the rows of an alignment: equally long, and with gaps."""
+    """Whether raw sequences are the rows of an alignment: equally long, with dashes. A dot alone may be a stop."""
     rows = ["".join(row.split()).rstrip("*") for row in rows]
-    return len(rows) > 1 and len(set(map(len, rows))) == 1 and any("-" in row or "." in row for row in rows)
+    return len(rows) > 1 and len(set(map(len, rows))) == 1 and any("-" in row for row in rows)
 
 
 def _query_of_alignment(path: Path) -> Query:

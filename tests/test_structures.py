@@ -275,3 +275,14 @@ def test_what_an_entry_says_of_its_chain(data, file, molecule, resolution, ligan
         ligands,
     )
     assert (chain.oligomeric_state, chain.cross_references["uniprot"]) == (state, (uniprot,))
+
+
+def test_a_bound_peptide_is_no_subunit(data):
+    assert read_chain(data / "entries" / "4e43.pdb").oligomeric_state == "homodimer"
+
+
+def test_a_title_that_fills_its_line(tmp_path, structures, chains):
+    title = "A" * 63 + " ACTIVE"
+    text = f"TITLE     {title}\nTITLE    2 SITE\n" + (structures / f"{chains[0].name}.pdb").read_text()
+    (tmp_path / "x.pdb").write_text(text)
+    assert read_chain(tmp_path / "x.pdb").description == f"{title} SITE"

@@ -13,13 +13,12 @@ from scipy.spatial import KDTree
 from discover_core.arrays import Bools, Floats, Ints
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import plain_suffix, read_bytes
+from discover_core.formats.header import LONGEST_PEPTIDE
 from discover_core.formats.residues import SHORTEST_QUERY
 from discover_core.formats.structure import chains_named, parse_file, parse_structure
 from discover_core.records import Chain
 from discover_core.records.model import Atoms
 
-_LONGEST_PEPTIDE = 15
-"""A protein chain of up to this many residues may count as a ligand."""
 _LONGEST_BOND = 3.4
 _WATER_NAMES = ("SOL", "TIP", "TIP3")
 _Listed = tuple[str, gemmi.Residue]
@@ -163,7 +162,7 @@ class Entry:
         if plain_suffix(path) == ".pdb1" and (copies := _models_as_assembly(data, path)):
             self._structure.assemblies.clear()
             self._structure.assemblies.append(copies)
-        shortest = _LONGEST_PEPTIDE + 1 if peptides_are_ligands else SHORTEST_QUERY
+        shortest = LONGEST_PEPTIDE + 1 if peptides_are_ligands else SHORTEST_QUERY
         self.chains = [chain for chain in chains if len(chain) >= shortest or chain is self.named] or chains
 
     @cached_property

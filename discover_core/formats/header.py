@@ -12,6 +12,9 @@ from discover_core.additives import ADDITIVES
 from discover_core.formats.ids import pdb_id
 from discover_core.records import Chain
 
+LONGEST_PEPTIDE = 15
+"""Residues. A chain that is no longer is a ligand, and not a subunit."""
+
 _SCOPE_LABEL = re.compile(rb"ASTRAL SCOPe?-sccs: *([a-z][.0-9]+)")
 _SCOPE_SOURCE = re.compile(rb"ASTRAL Source-PDB: *(\w+)")
 _PREDICTION_TITLE = re.compile(r"(ALPHAFOLD|ESMFOLD).* PREDICTION FOR (?:(.+) \((\w+)\)$)?")
@@ -108,7 +111,8 @@ def _oligomeric_states(structure: gemmi.Structure, chains: Sequence[Chain]) -> d
     if not structure.assemblies:
         return {}
     owners = {span.subchain_id(): part.name for part in structure[0] if (span := part.get_polymer())}
-    kinds, states = {chain.chain_id: chain.entity or chain.sequence for chain in chains}, dict[str, str]()
+    subunits = [chain for chain in chains if len(chain) > LONGEST_PEPTIDE] or chains
+    kinds, states = {chain.chain_id: chain.entity or chain.sequence for chain in subunits}, dict[str, str]()
     for assembly in structure.assemblies:
         copies = Counter[str]()
         for generator in assembly.generators:

@@ -63,8 +63,8 @@ def _parse_pdb(data: bytes) -> tuple[gemmi.Structure, header.Header, int]:
     if _LONG_NAME.search(b"\n" + first) and not _LONG_CHAIN_ID.search(first):  # Either may fill column 21.
         first = _LONG_NAME.sub(_three_letters, b"\n" + first)
     first = first.replace(b"\nATOM      1  N ", b"\nTER\nATOM      1  N ")  # Where files were joined.
-    # Columns past 76 hold line numbers in old entries.
-    width = 76 if re.search(rb"\nATOM.{72}.?.?\d\d", first) else 80
+    # Columns past 76 hold line numbers in old entries. gemmi takes the last column of a title for its line break.
+    width = 76 if re.search(rb"\nATOM.{72}.?.?\d\d", first) else 81
     structure = gemmi.read_pdb_string(first, max_line_length=width, split_chain_on_ter=True)
     return structure, header.of_pdb(first), len(_CA_ATOM.findall(rest))
 

@@ -14,6 +14,7 @@ from workflow import snakemake
 
 from discover_core import DiscoverError, Options, add_to_library, build_library
 from discover_core.library import build, index, packing, sources, store
+from discover_core.library.annotations import Labels
 from discover_core.library.index import Library, cache_folder
 from discover_core.library.starter import ARCHIVE
 from discover_core.library.store import Structures
@@ -71,7 +72,7 @@ def test_annotating_changes_only_what_it_is_told(discover, library, structures, 
     shutil.copytree(library, "lib")
     Path("labels.csv").write_text(f"id;label\n{chains[0].name.upper()};c.47.1.2\n")
     Path("names.tsv").write_text("label\tname\nc.47\tThioredoxin fold\nc.47.1\tThioredoxin-like\n")
-    assert "the names fit no label" in discover("library", "annotate", "lib", "--names", "names.tsv")[2]
+    assert "the tables fit nothing" in discover("library", "annotate", "lib", "--names", "names.tsv")[2]
     searching = Library(Path("lib"), Bundle())
     for table in (("--labels", "labels.csv"), ("--names", "names.tsv")):
         assert "1 templates annotated" in discover("library", "annotate", "lib", *table)[2]
@@ -173,3 +174,14 @@ def test_starter_library(starter):
     assert not any(chain.author_numbering for chain in starter)
     assert ARCHIVE.stat().st_size < 10_000_000
     assert np.median([np.linalg.norm(c.trace[1] - c.trace[0]) for c in starter[-100:]]) == pytest.approx(3.8, abs=0.03)
+
+
+def test_labels_that_disagree_are_refused_or_counted(tmp_path, caplog):
+    (table := tmp_path / "labels.tsv").write_text("id\tlabel\n1abc_A\ta.1.1.1\n1abc_A\tb.1.1.1\n")
+    with pytest.raises(DiscoverError, match="1abc_A has several rows that disagree"):
+        Labels.read(table, None)
+    table.write_text("id\tlabel\nd1abca1\ta.1.1.1\nd1abca2\tb.1.1.1\n")
+    labels = Labels.read(table, None)
+    assert not labels.changes({"name": "1abc_A", "chain_id": "A", "entity": "", "label": ""})
+    labels.check()
+    assert "1 templates get nothing" in caplog.text

@@ -96,7 +96,11 @@ def read_label_rows(path: Path) -> dict[str, dict[str, str]]:
     rows = read_table(path, [key])
     if rows and not _COLUMNS.keys() & rows[0].keys():
         raise DiscoverError(f"{path}: no column `label`, `sccs`, `name`, `fold_name` or `molecule`")
-    return {row[key]: {field: row[column] for column, field in _COLUMNS.items() if row.get(column)} for row in rows}
+    for row in rows:
+        fields = {field: row[column] for column, field in _COLUMNS.items() if row.get(column)}
+        if domains.setdefault(row[key], fields) != fields:
+            raise DiscoverError(f"{path}: {row[key]} has several rows that disagree. Keep one.")
+    return domains
 
 
 def read_names(path: Path) -> dict[str, str]:

@@ -51,6 +51,7 @@ class Labels:
         """`rows` has fields of a Chain by id, `names` has a name by label, and `table` is the user's file of rows."""
         self._index, self._rows = IdIndex(rows, parts=True), list(rows.values())
         self._names, self._table, self._used = names, table, set[int]()
+        self._disputed: list[str] = []
 
     @classmethod
     def read(cls, labels: Path | None, names: Path | None) -> "Labels":
@@ -63,6 +64,8 @@ class Labels:
         places = _fitting(self._index, template) if self._rows else []
         self._used.update(places)
         row = self._rows[places[0]] if places and all(self._rows[at] == self._rows[places[0]] for at in places) else {}
+        if not row and any(self._rows[at] for at in places):
+            self._disputed.append(template["name"])
         label = row.get("label", template["label"])
         outdated = {"fold_name": "", "superfamily_name": ""} if label != template["label"] else {}
         return {**outdated, **label_names(label, self._names), **row}
@@ -73,6 +76,9 @@ class Labels:
         if self._table and not self._used:
             such = f", such as {unused[0]!r}," if unused else ""
             raise DiscoverError(f"{self._table}: none of its {len(unused):,} ids{such} matches a template")
+        if self._table and self._disputed:
+            message = "%s: %s templates get nothing from it, as their ids disagree (those of a chain's domains may): %r"
+            log.warning(message, self._table, f"{len(self._disputed):,}", self._disputed[:3])
         if self._table and unused:
             log.warning("%s: %s ids match no template, such as %r", self._table, f"{len(unused):,}", unused[0])
 

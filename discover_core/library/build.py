@@ -161,7 +161,7 @@ def annotate(folder: Path, labels: Labels) -> int:
             yield fields | changes
         labels.check()
         if not told:
-            raise DiscoverError(f"the names fit no label of {folder}. Give the templates their labels with --labels.")
+            raise DiscoverError(f"the tables fit nothing in {folder}. With --labels, give each template one label.")
 
     Structures(folder)
     with locked(folder):

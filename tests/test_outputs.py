@@ -138,15 +138,15 @@ def test_a_template_without_the_authors_numbering_shows_none(chains):
     assert "author" not in details_of(Result(Query("q", chain.sequence), (hit,)))["hits"][0]
 
 
-def test_only_a_likely_relative_lends_its_name(chains):
+def test_only_a_confident_hit_lends_its_name(chains):
     chain = replace(chains[0], label="a.1.1.1", superfamily_name="Globin-like")
     alignment, rows = Alignment.from_rows(chain.sequence, chain.sequence), []
     doubtful = Hit(chains[1], alignment, 9.0, 0.1, 50.0, 0.2, np.ones(len(chain)))
-    for related in (np.nan, 0.9, 0.3):
-        hits = (doubtful, Hit(chain, alignment, 1.0, 0.99, 0.01, 0.7, np.ones(len(chain)), related=related))
+    for probability in (0.99, 0.5):
+        hits = (doubtful, Hit(chain, alignment, 1.0, probability, 0.01, 0.7, np.ones(len(chain))))
         rows.append(summary_row(Result(Query("q", chain.sequence), hits, domains=domains_of(hits)), "q"))
-    assert {row["template"] for row in rows} == {chain.name}
-    assert [(row["label"], row["name"]) for row in rows] == [("a.1.1.1", "Globin-like")] * 2 + [("", "")]
+    assert [row["template"] for row in rows] == [chain.name, chains[1].name]
+    assert [(row["label"], row["name"]) for row in rows] == [("a.1.1.1", "Globin-like"), ("", "")]
 
 
 def test_a_domain_that_is_inserted_in_another(chains):

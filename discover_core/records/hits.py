@@ -38,8 +38,6 @@ class Hit:
     """Stage 2's Z score among the shortlist (Eq 7)."""
     domain: int = 1
     """Which of the query's domains it lies on, counted from the N terminus."""
-    related: float = np.nan
-    """The probability that it is of the query's superfamily too. Where that is not known, `probability` stands in."""
 
     def __repr__(self) -> str:
         residues = self.alignment.pairs[:, 0] + 1
@@ -54,11 +52,6 @@ class Hit:
     def confident(self) -> bool:
         """Likely to share the fold, and unlikely to be the luckiest of a large library."""
         return self.probability >= CONFIDENT and self.evalue <= 1
-
-    @property
-    def lends_name(self) -> bool:
-        """Likely enough to be a relative that the template's label and name may be given to the query."""
-        return self.confident and not self.related < CONFIDENT
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,12 +75,12 @@ class Domain:
     @property
     def label(self) -> str:
         """The template's place in SCOPe or CATH, if it is likely to be a relative."""
-        return self.hit.template.label if self.hit and self.hit.lends_name else ""
+        return self.hit.template.label if self.hit and self.hit.confident else ""
 
     @property
     def name(self) -> str:
         """The name that goes with the label, or else the template's own, if it is likely to be a relative."""
-        if not (self.hit and self.hit.lends_name):
+        if not (self.hit and self.hit.confident):
             return ""
         return self.hit.template.label_name or self.hit.template.molecule or self.hit.template.description
 

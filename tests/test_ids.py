@@ -52,5 +52,5 @@ def test_a_benchmarks_labels_and_natives_in_other_spellings(tmp_path):
     levels = shared_levels(read_labels(tmp_path / "labels.tsv"), "1abc_A", ["1abc_A", "d1dlwa_", "1abc_B"])
     assert levels.tolist() == [SELF, FOLD, -1]
     (tmp_path / "targets.tsv").write_text("target\n1HVR:B\npdb_00001ubq_A\n")
-    targets = read_targets(tmp_path / "targets.tsv", {"pdb1hvr": [tmp_path / "pdb1hvr.ent"]})
+    targets = read_targets(tmp_path / "targets.tsv", [tmp_path / "pdb1hvr.ent"])
     assert [target.native for target in targets] == [f"{tmp_path}/pdb1hvr.ent:B", "pdb:pdb_00001ubq_A"]

@@ -18,11 +18,16 @@ from discover_core.search.exclude import identities
 from discover_core.search.scores import best_of, per_column, z_scores
 
 
+class MadeUpLibrary(SimpleNamespace):
+    def __len__(self):
+        return len(self.lengths)
+
+
 def made_up_library(random, count):
     lengths = random.integers(1, 45, count)
     letters = encode(synthetic.sequence(random, lengths.sum()))
     features = synthetic.template(random, lengths.sum())
-    return SimpleNamespace(lengths=lengths, starts=np.cumsum(lengths) - lengths, letters=letters, features=features)
+    return MadeUpLibrary(lengths=lengths, starts=np.cumsum(lengths) - lengths, letters=letters, features=features)
 
 
 def one_template(library, at):

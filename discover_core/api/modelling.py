@@ -161,6 +161,8 @@ def model(
         A `Model`, for `format_pdb` or `format_mmcif`. With `assembly` or `ligands`, its `subunits`, `interfaces`,
         `ligands` and `notes` say what was kept and what was left.
     """
+    if not isinstance(alignment, str | PathLike | None):
+        raise DiscoverError(f"alignment must be a file, not {type(alignment).__name__}. Give options as options=...")
     queries, options = _different_queries(sequence, bool(assembly)), replace(options or Options(), model=True)
     if not assembly and not ligands:
         return _one_chain_model(queries[0], structure, alignment, options)

@@ -160,7 +160,7 @@ class RunFolder:
             if name in self._rows and not (only_adds or ledger.facts.get("failed") or "pending" in ledger.facts):
                 raise DiscoverError(
                     f"{ledger.folder / 'hits.tsv'} is an earlier result for {name}, from another sequence, library, "
-                    "input or option. Choose another output folder, or add --overwrite to replace it."
+                    "input or option. Choose another output folder, or add --overwrite to replace it and its model."
                 )
         return False
 

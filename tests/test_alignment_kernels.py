@@ -63,3 +63,18 @@ def test_posterior_survives_totals_far_past_floating_point(length):
     log_total, probability, _ = posterior(scores, np.zeros(length + 40, np.uint8), np.full((length, 3), 5.0), 0.5)
     assert log_total == pytest.approx(12 * length, abs=1)
     np.testing.assert_allclose(probability, scores > 0, atol=1e-3)
+
+
+@pytest.mark.parametrize("lead", [0, 40, 150])
+@pytest.mark.parametrize("flipped", [False, True])
+def test_posterior_keeps_the_best_path_when_a_rival_leads_by_more_than_a_float_holds(lead, flipped):
+    """The rival ends at the template's last residue, just where the longer path starts at its first."""
+    length = lead + 60
+    scores = np.full((lead + length, length), -8, "f4")
+    scores[np.arange(lead), length - lead + np.arange(lead)] = scores[lead + np.arange(length), np.arange(length)] = 20
+    best = np.eye(*scores.shape, -lead)
+    scores, best = (x[::-1, ::-1].copy() if flipped else x for x in (scores, best))
+    log_total, probability, _ = posterior(scores, np.zeros(length, np.uint8), np.full((len(scores), 3), 12.0), 2.0)
+    assert log_total == pytest.approx(20 * length, rel=0.01)
+    assert (probability[best > 0] > 0.5).all()
+    assert probability[best == 0].max() < 0.5

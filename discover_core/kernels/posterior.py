@@ -18,6 +18,7 @@ from discover_core.arrays import Bytes, Floats
 from discover_core.kernels.align import by_state
 from discover_core.kernels.options import inline, kernel
 
+_LOG_RANGE, _MOST_HALVINGS = 600.0, 9
 _LAG = 8
 """How many columns `_decaying_sum` unrolls, and so how many zeros pad the start of its arrays."""
 
@@ -31,10 +32,18 @@ def posterior(scores: Floats, states: Bytes, opening: Floats, extend: float) -> 
         one opening and n - 1 extensions.
 
     Returns log Z, the (Q, T) probabilities P, and the (Q, T) probabilities that a pair is aligned and a gap follows it.
+
+    Strong alignments that compete, as in an exact repeat, can differ within a row by more than a float holds. Scores
+    and costs are then halved until they fit, which keeps the order of the alignments, and log Z is scaled back.
     """
-    odds = np.clip(scores, -30, 30, dtype=np.float32)
-    opening_factors = np.exp(-opening, dtype=np.float64)
-    return _forward_backward(np.exp(odds, out=odds), states, opening_factors, math.exp(-extend))
+    for share in (0.5**halvings for halvings in range(_MOST_HALVINGS)):
+        odds = np.clip(scores, -30, 30, dtype=np.float32)
+        np.exp(odds if share == 1 else share * odds, out=odds)
+        factors = np.exp(-share * opening, dtype=np.float64), math.exp(-share * extend)
+        log_total, probability, gap_follows = _forward_backward(odds, states, *factors)
+        if not math.isnan(log_total):
+            break
+    return log_total / share, probability, gap_follows
 
 
 @inline
@@ -75,6 +84,7 @@ def _forward_backward(odds: Floats, states: Bytes, opening: Floats, extend: floa
     """`posterior`, with scores and costs already turned into factors. Overwrites `odds` with the probabilities.
 
     Against overflow, each row is divided by the sum (`size`) of the row before, and the scale is kept as a logarithm.
+    If that loses a path that matters, the two directions disagree on Z or their scales overflow, and log Z is NaN.
     """
     rows, columns = odds.shape
     forward, log_scales = np.empty((rows, columns)), np.zeros(rows + 1)
@@ -103,11 +113,11 @@ def _forward_backward(odds: Floats, states: Bytes, opening: Floats, extend: floa
     # Going backward, the same arrays serve for the mirrored paths, and `leaving` ends each row as backward(i, j).
     gap_follows = np.empty((rows, columns), np.float32)
     down[:] = entering[:] = 0
-    log_scale, size = 0.0, 1.0
+    log_scale, size, log_total_back, sound = 0.0, 1.0, 0.0, True
     for i in range(rows - 1, -1, -1):
         previous, log_scale = log_scale, max(log_scale + math.log(size + 1e-300), 0.0)
         stop, shrink = math.exp(-log_scale), math.exp(previous - log_scale)
-        weight = math.exp(min(log_scales[i + 1] + log_scale - log_total, 700.0))
+        weight = math.exp(min(log_scales[i + 1] + log_scale - log_total, _LOG_RANGE))
         size, openings = 0.0, (opening[i, 0], opening[i, 1], opening[i, 2])
         for j in range(columns):
             across[np.uint64(_LAG + columns - j)] = leaving[j] = shrink * entering[j + 1]
@@ -118,5 +128,8 @@ def _forward_backward(odds: Floats, states: Bytes, opening: Floats, extend: floa
             opened[j] = gapped = opened[j] * skipping
             leaving[j], down[j] = stop + diagonal + gapped, diagonal + extend * skipping
             size += diagonal + extend * skipping
-        size += _finish_row(forward[i], weight, leaving, opened, entering, odds[i], gap_follows[i])
-    return log_total, odds, gap_follows
+        starting = _finish_row(forward[i], weight, leaving, opened, entering, odds[i], gap_follows[i])
+        size += starting
+        log_total_back = np.logaddexp(log_total_back, math.log(starting + 1e-300) + log_scale)
+        sound &= log_scales[i + 1] + log_scale - log_total < _LOG_RANGE
+    return log_total if sound and abs(log_total - log_total_back) < 1e-3 else np.nan, odds, gap_follows

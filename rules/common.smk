@@ -191,3 +191,21 @@ def in_report(path, category, name):
 
 def table(path, name):
     return [in_report(f"{path}.tsv", "Tables", name), in_report(f"{path}.md", "Tables as Markdown", name)]
+
+
+# For training.smk, which defines their constants.
+
+
+def training_files(wildcards):
+    """Only a training rule asks, so only then must the config name the training data."""
+    if not CONFIG.training:
+        raise DiscoverError("training needs `training: {data: FOLDER, labels: TABLE, ...}` in the config")
+    return CONFIG.training.model_dump(include=set(DATA), exclude_none=True)
+
+
+def trained_networks(wildcards):
+    return json.dumps(NETWORKS | {"language_model": wildcards.get("size", SIZES[0]), "weights": WEIGHTS})
+
+
+def shared_template_network(wildcards):
+    return [] if wildcards.size == SIZES[0] else [f"{WEIGHTS}/residue-{SIZES[0]}.safetensors"]

@@ -7,21 +7,6 @@ WEIGHTS, WORK = f"{RESULTS}/weights", f"{RESULTS}/training"
 SMALL_MODEL = SIZES[-1] if len(SIZES) > 1 else ""
 
 
-def training_files(wildcards):
-    """Only a training rule asks, so only then must the config name the training data."""
-    if not CONFIG.training:
-        raise DiscoverError("training needs `training: {data: FOLDER, labels: TABLE, ...}` in the config")
-    return CONFIG.training.model_dump(include=set(DATA), exclude_none=True)
-
-
-def trained_networks(wildcards):
-    return json.dumps(NETWORKS | {"language_model": wildcards.get("size", SIZES[0]), "weights": WEIGHTS})
-
-
-def shared_template_network(wildcards):
-    return [] if wildcards.size == SIZES[0] else [f"{WEIGHTS}/residue-{SIZES[0]}.safetensors"]
-
-
 use rule language_model as training_model with:
     output:
         touch(f"{WORK}/language_model-{{size}}.ready"),

@@ -46,6 +46,17 @@ class Align(Settings):
         return bool(self.distance)
 
 
+class OrientedAlign(Align):
+    """An aligner that has a term in orientations beside that in distances."""
+
+    orientation: Weight = 1.0
+    """Scales the term in predicted orientations."""
+
+    @property
+    def uses_geometry(self) -> bool:
+        return bool(self.distance or self.orientation)
+
+
 def _value(text: object, before: object) -> object:
     """A setting as typed. For a weight, `off` is 0, and `on` is the method's own value."""
     word = str(text).strip().lower()

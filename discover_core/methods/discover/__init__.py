@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from discover_core.config import Fraction, Weight
-from discover_core.methods.protocol import Align, Aligner, Method
+from discover_core.methods.protocol import Aligner, Method, OrientedAlign
 from discover_core.search.settings import Scan
 
 if TYPE_CHECKING:
@@ -37,12 +37,10 @@ class LearnedScan(Scan):
         return self.prefilter or 1.0
 
 
-class LogOddsAlign(Align):
+class LogOddsAlign(OrientedAlign):
     """Mean-field alignment by the log-odds of the template's distances and orientations."""
 
     pair_score: Literal["log-odds"] = "log-odds"
-    orientation: Weight = 1.0
-    """Scales the term in predicted orientations."""
     superposition: Weight = 1.0
     """How much nearness to the superposed sketch counts in the final alignment."""
     iterations: int = Field(default=3, ge=1, le=100)
@@ -53,10 +51,6 @@ class LogOddsAlign(Align):
         if self == METHOD.align and not scan.neighbourhood:
             return ReferenceAligner(window)
         return LogOdds(window, self, scan.neighbourhood)
-
-    @property
-    def uses_geometry(self) -> bool:
-        return bool(self.distance or self.orientation)
 
 
 METHOD = Method(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from discover_core.config import Weight
-from discover_core.methods.protocol import Align, Aligner, Method
+from discover_core.methods.protocol import Aligner, Method, OrientedAlign
 from discover_core.search.settings import Scan
 
 if TYPE_CHECKING:
@@ -36,22 +36,16 @@ class ProfileScan(Scan):
         return profile_scorer(features, self)
 
 
-class DoubleDynamicAlign(Align):
+class DoubleDynamicAlign(OrientedAlign):
     """The iterative double dynamic programming of Eq 6. With both its terms off, stage 1's alignment stands."""
 
     pair_score: Literal["eq6"] = "eq6"
-    orientation: Weight = 1.0
-    """Scales the term in predicted orientations."""
     iterations: int = Field(default=20, ge=1, le=100)
 
     def aligner(self, window: "Window", scan: Scan, bundle: "Bundle") -> Aligner:
         from discover_core.methods.paper.equation6 import Equation6
 
         return Equation6(window.features, self) if self.uses_geometry else scan.scorer(window.features)
-
-    @property
-    def uses_geometry(self) -> bool:
-        return bool(self.distance or self.orientation)
 
 
 METHOD = Method(

@@ -9,21 +9,22 @@ Each stage imports what it alone needs, since every job of the pipeline pays for
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from discover_core.arrays import Ints
+from discover_core.arrays import Floats, Ints
 from discover_core.library.index import Library
-from discover_core.methods import make_method
 from discover_core.methods.protocol import Aligner, Method
 from discover_core.networks.bundle import Bundle
-from discover_core.ranking import domains, selection
-from discover_core.ranking.segments import domains_of
+from discover_core.ranking import selection
+from discover_core.ranking.cover import pooled
 from discover_core.records import Alignment, Hit, Model, Query
 from discover_core.records.inputs import Inputs
 from discover_core.records.stages import (
     Aligned,
     AlignedTemplate,
+    BuildTemplate,
     Candidates,
     Evidence,
     Judged,
@@ -32,7 +33,7 @@ from discover_core.records.stages import (
     Selection,
     Window,
 )
-from discover_core.search.scores import KEPT, WHOLE, Part, best_of, per_column, z_scores
+from discover_core.search.scores import KEPT, WHOLE, Part, best_of, most_similar, per_column, with_similar, z_scores
 from discover_core.search.settings import Scan
 from discover_core.windows import windows
 from discover_core.work import in_threads
@@ -65,14 +66,18 @@ def scan(
     part: Part = WHOLE,
 ) -> list[Candidates]:
     """Stage 1: score a `part` of the library for a batch of queries, which share the prefilter's reading of it."""
-    from discover_core.search.shortlist import shortlists
+    from discover_core.search.shortlist import shortlists, similar
 
     if settings.group_copies:
         both = zip(allowed, predictions, strict=True)
         allowed = [library.copies.representatives(own, one.query.sequence) for own, one in both]
     queries = [(w.features, own) for one, own in zip(predictions, allowed, strict=True) for w in one.windows]
     found = iter(shortlists(queries, library, settings, max(settings.shortlist, KEPT), threads, part))
-    return [Candidates(tuple(next(found) for _ in one.windows)) for one in predictions]
+    matches = (similar(features, own, library, settings, part) for features, own in queries)
+    return [
+        Candidates(tuple(islice(found, len(one.windows))), tuple(islice(matches, len(one.windows))))
+        for one in predictions
+    ]
 
 
 def align(
@@ -89,8 +94,13 @@ def align(
     A caller that has the windows' `aligners` from an earlier call may pass them, to save making them again.
     """
 
+    similar = [
+        most_similar(parts, method.scan.similar) for parts in zip(*(part.similar for part in candidates), strict=True)
+    ]
+
     def of_window(at: int, window: Window) -> tuple[AlignedTemplate, ...]:
         best = best_of([part.windows[at] for part in candidates], method.scan.shortlist)
+        best = with_similar(best, similar[at]) if similar else best
         aligner = aligners[at] if aligners else method.align.aligner(window, method.scan, bundle)
         templates = best.templates.tolist()
         matches = list(
@@ -106,7 +116,9 @@ def align(
     kept = max(method.scan.shortlist, KEPT)
     order = best_of([one for part in candidates for one in part.windows], kept * len(prediction.windows)).templates
     order = np.array(list(dict.fromkeys(order.tolist()))[:kept], int)
-    return Aligned(tuple(of_window(*one) for one in enumerate(prediction.windows)), order)
+    return Aligned(
+        tuple(of_window(*one) for one in enumerate(prediction.windows)), order, tuple(one.templates for one in similar)
+    )
 
 
 def _with_evidence(
@@ -123,16 +135,6 @@ def _with_evidence(
         return reference.describe(library.chain(one.template), library.features_of(one.template), one.match.pairs)
 
     return list(in_threads(describe, aligned, threads))
-
-
-def _default_ranks(window: Window, templates: Ints, allowed: Ints, library: Library, own: Scan, threads: int) -> Ints:
-    """Each template's place in the default method's stage 1, on which the probabilities are calibrated."""
-    default = make_method().scan
-    if len(allowed) == 1 or (own.vectors, own.neighbourhood) == (default.vectors, default.neighbourhood):
-        return np.arange(1, len(templates) + 1)
-    (candidates,) = scan([Prediction(Query("", ""), (window,))], [allowed], library, default, threads)
-    ranks = {template: rank for rank, template in enumerate(candidates.windows[0].templates.tolist(), 1)}
-    return np.array([ranks.get(template, len(ranks) + 1) for template in templates.tolist()])
 
 
 def _hit(sequence: str, one: AlignedTemplate, library: Library, copies: tuple[str, ...]) -> Hit:
@@ -154,41 +156,30 @@ def judge(
 ) -> Judged:
     """Give each alignment its probability, E-value and reliabilities, unless those are off, and order the hits."""
 
-    def with_confidence(window: Window, own: Sequence[AlignedTemplate], hits: list[Hit], templates: Ints) -> list[Hit]:
-        from discover_core.ranking.classifier import Classifier
-        from discover_core.ranking.judge import confidence, learned_scores
+    def of_window(window: Window, own: Sequence[AlignedTemplate]) -> Search:
+        sequence = window.features.sequence if len(aligned.windows) > 1 else prediction.query.sequence
+        copies = (
+            library.copies.of(np.array([one.template for one in own], int), allowed) if grouped else [()] * len(own)
+        )
+        hits = [_hit(sequence, one, library, others) for one, others in zip(own, copies, strict=True)]
+        accuracy: list[Floats] = [np.zeros(len(one.match.pairs)) for one in own]
+        if method.probabilities and hits:
+            from discover_core.ranking.classifier import Classifier
+            from discover_core.ranking.judge import judged_hits
 
-        evidence = _with_evidence(window, own, library, threads)
-        ranks = _default_ranks(window, templates, allowed, library, method.scan, threads)
-        judged = confidence(Classifier(bundle.arrays("judge")), evidence, ranks, searched)
-        scores = np.array([hit.score for hit in hits])
-        if method.ranking == "learned":
-            vectors = [library.features_of(template).vectors for template in templates.tolist()]
-            scores = learned_scores(judged, [hit.alignment for hit in hits], evidence, vectors)
-        return [
-            replace(
-                hit,
-                score=float(scores[at]),
-                probability=float(judged.probability[at]),
-                evalue=float(judged.evalue[at]),
-                expected_tm=float(judged.outputs.expected_tm[at]),
-                reliability=judged.reliability[at] if own[at].match.reliability is None else hit.reliability,
+            evidence, vectors = (
+                _with_evidence(window, own, library, threads),
+                [library.features_of(one.template).vectors for one in own],
             )
-            for at, hit in enumerate(hits)
-        ]
+            hits, accuracy = judged_hits(hits, evidence, vectors, Classifier(bundle.arrays("judge")), searched)
+        if method.ranking == "learned":
+            hits = [replace(hit, score=hit.probability * hit.expected_tm) for hit in hits]
+        order = np.argsort([-hit.score for hit in hits], kind="stable")
+        return Search(tuple(hits[at] for at in order), tuple(accuracy[at] for at in order), np.arange(len(sequence)))
 
     grouped = method.scan.group_copies and len(allowed) > 1
-    searches, searched = [], library.copies.count(allowed) if grouped else len(allowed)
-    for window, own in zip(prediction.windows, aligned.windows, strict=False):
-        sequence = window.features.sequence if len(aligned.windows) > 1 else prediction.query.sequence
-        templates = np.array([one.template for one in own], int)
-        copies = library.copies.of(templates, allowed) if grouped else [()] * len(own)
-        hits = [_hit(sequence, one, library, others) for one, others in zip(own, copies, strict=True)]
-        if method.probabilities and hits:
-            hits = with_confidence(window, own, hits, templates)
-        order = np.argsort([-hit.score for hit in hits], kind="stable")
-        searches.append((Search(tuple(hits[at] for at in order), templates[order]),))
-    return Judged(tuple(searches))
+    searched = library.copies.count(allowed) if grouped else len(allowed)
+    return Judged(tuple((search,) for search in map(of_window, prediction.windows, aligned.windows)), aligned.similar)
 
 
 def find_domains(
@@ -200,42 +191,45 @@ def find_domains(
     bundle: Bundle,
     threads: int = 1,
 ) -> Judged:
-    """Add searches of the stretches that may be further domains or repeats: `scan`, `align` and `judge` once more."""
-    narrow = method.model_copy(update={"scan": method.scan.model_copy(update={"shortlist": domains.SHORTLIST})})
+    """Cut each window into domains, and search each by itself: `scan`, `align` and `judge` once more."""
+    from discover_core.ranking.domains import SHORTLIST, search_by_domain
+    from discover_core.search.sequence import matched_stretches
 
-    def further(window: Window, whole: Search) -> list[Search]:
-        def search(first: int, last: int) -> Search:
-            part = window.part(first, last)
+    shorter = method.scan.model_copy(update={"shortlist": min(SHORTLIST, method.scan.shortlist)})
+    context = (library, method.model_copy(update={"scan": shorter}), bundle, threads)
+
+    def of_window(
+        window: Window, searches: Sequence[Search], similar: Ints
+    ) -> tuple[tuple[Search, ...], tuple[Ints, ...]]:
+        def search(residues: Ints) -> Search:
+            part = window.take(residues)
             stretch = Prediction(replace(prediction.query, sequence=part.features.sequence), (part,))
-            candidates = scan([stretch], [allowed], library, method.scan, threads)
-            aligned = align(stretch, candidates, library, narrow, bundle, threads)
-            return replace(
-                judge(stretch, aligned, allowed, library, narrow, bundle, threads).windows[0][0], first=first
-            )
+            aligned = align(stretch, scan([stretch], [allowed], library, method.scan, threads), *context)
+            return replace(judge(stretch, aligned, allowed, *context).windows[0][0], residues=residues)
 
-        def locate(first: int, last: int, template: int) -> Ints:
-            scorer = method.scan.scorer(window.features.part(first, last))
-            return scorer.align(library.chain(template), library.features_of(template)).pairs[:, 0]
+        matches = matched_stretches(window.features.sequence, library, similar, len(allowed))
+        return search_by_domain(window, searches[0], matches, search, bundle.arrays("judge"))
 
-        return list(domains.further_searches(whole, search, locate))
-
-    both = zip(prediction.windows, judged.windows, strict=True)
-    return Judged(tuple((whole, *further(window, whole)) for window, (whole,) in both))
+    searches, domains = zip(*map(of_window, prediction.windows, judged.windows, judged.similar), strict=True)
+    return Judged(searches, judged.similar, domains)
 
 
 def select(query: Query, judged: Judged, method: Method, top: int, max_templates: int) -> Selection:
-    """Put the searches into one order, number the domains, and pick `top` hits and the builder's templates."""
-    hits = [selection.window_hits(searches, method.domains) for searches in judged.windows]
-    starts, sequence = [first for first, _ in windows(len(query.sequence))], query.sequence
-    best = selection.joined([selection.reported(own, top) for own in hits], starts, sequence, method.domains)
-    every = selection.joined(hits, starts, sequence, method.domains)
-    pick = selection.weighted_templates if method.ranking == "learned" else selection.uniform_templates
-    return Selection(
-        reported := selection.reported(best, top),
-        tuple(pick(own, max_templates) for own in hits),
-        tuple((hit.template.name, hit.probability, hit.evalue) for hit in every),
-        domains_of(reported),
-    )
+    """Put the searches into one order, and pick `top` hits, each domain's hit and the builder's templates."""
+    length, learned = len(query.sequence), method.ranking == "learned"
+    spans = windows(length) if len(judged.windows) > 1 else [(0, length)]
+    placed = [(first, one) for (first, _), searches in zip(spans, judged.windows, strict=True) for one in searches]
+    whole = selection.in_order(pooled(placed, query.sequence), learned)
+    domains = selection.joined_domains(judged.domains, spans) if method.domains else [np.arange(length)]
+
+    def templates(span: tuple[int, int], searches: Sequence[Search]) -> tuple[BuildTemplate, ...]:
+        own = query.sequence[slice(*span)]
+        pool = whole if len(spans) == 1 else selection.in_order(pooled(((0, one) for one in searches), own), learned)
+        return selection.weighted_templates(pool, max_templates) if learned else selection.uniform_templates(pool)
+
+    hits, with_hits = selection.by_domain(whole, domains, top, learned)
+    ranking = tuple((hit.template.name, hit.probability, hit.evalue) for hit in whole.hits)
+    return Selection(hits, tuple(map(templates, spans, judged.windows)), ranking, with_hits)
 
 
 def build(

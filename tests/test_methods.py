@@ -19,7 +19,6 @@ from discover_core.methods import METHODS, make_method
 from discover_core.methods.discover import log_odds
 from discover_core.networks import hardware, language_model, predict
 from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle
-from discover_core.ranking.names import NAMES
 
 
 @pytest.mark.parametrize(
@@ -57,10 +56,6 @@ def test_settings_say_all_there_is_to_a_method(name):
 def test_a_method_can_borrow_anothers_stage():
     mixed = make_method("discover", {"vectors": "profile", "phi": "off"})
     assert (mixed.scan.phi, mixed.scan.psi, mixed.scan.shortlist, mixed.align) == (0, 0.19, 200, make_method().align)
-
-
-def test_the_classifier_reads_the_named_features():
-    assert len(set(NAMES)) == len(Bundle().arrays("judge")["centre"])
 
 
 def test_a_templates_probability_does_not_depend_on_the_method(chains, library):

@@ -24,7 +24,9 @@ from discover_core.formats.results import domain_row, format_hits, format_residu
 from discover_core.library.build import write_library
 from discover_core.library.store import Structures
 from discover_core.networks.bundle import Bundle
-from discover_core.ranking.segments import domains_of
+from discover_core.ranking.cover import Pool
+from discover_core.ranking.selection import by_domain
+from discover_core.records import Domain
 from discover_core.report.chosen import chosen_hits
 from discover_core.report.details import details_of, unpack
 from discover_core.report.export import FORMATS
@@ -142,21 +144,28 @@ def test_only_a_confident_hit_lends_its_name(chains):
     chain = replace(chains[0], label="a.1.1.1", superfamily_name="Globin-like")
     alignment, rows = Alignment.from_rows(chain.sequence, chain.sequence), []
     doubtful = Hit(chains[1], alignment, 9.0, 0.1, 50.0, 0.2, np.ones(len(chain)))
-    for probability in (0.99, 0.5):
-        hits = (doubtful, Hit(chain, alignment, 1.0, probability, 0.01, 0.7, np.ones(len(chain))))
-        rows.append(summary_row(Result(Query("q", chain.sequence), hits, domains=domains_of(hits)), "q"))
-    assert [row["template"] for row in rows] == [chain.name, chains[1].name]
-    assert [(row["label"], row["name"]) for row in rows] == [("a.1.1.1", "Globin-like"), ("", "")]
+    for related in (np.nan, 0.9, 0.3):
+        hits = (doubtful, Hit(chain, alignment, 1.0, 0.99, 0.01, 0.7, np.ones(len(chain)), related=related))
+        rows.append(
+            summary_row(
+                Result(Query("q", chain.sequence), hits, domains=(Domain(1, ((0, len(chain)),), hits[1]),)), "q"
+            )
+        )
+    assert {row["template"] for row in rows} == {chain.name}
+    assert [(row["label"], row["name"]) for row in rows] == [("a.1.1.1", "Globin-like")] * 2 + [("", "")]
 
 
 def test_a_domain_that_is_inserted_in_another(chains):
-    def hit(number, residues):
+    def hit(residues):
         pairs = np.column_stack([residues, np.arange(len(residues))])
         alignment = Alignment("A" * 300, "A" * len(residues), pairs)
-        return Hit(chains[0], alignment, 1.0, 1.0, 0.0, 1.0, np.ones(len(pairs)), domain=number)
+        return Hit(chains[0], alignment, 1.0, 1.0, 0.0, 1.0, np.ones(len(pairs)))
 
-    outer, inner = hit(1, np.r_[0:40, 48:95, 209:260]), hit(2, np.r_[100:200])
-    assert [domain_row("q", one)["segments"] for one in domains_of([inner, outer])] == ["1-95,210-260", "101-200"]
+    domains = [np.r_[0:95, 209:260], np.r_[100:200]]
+    pool = Pool([hit(domains[1]), hit(np.r_[0:40, 48:95, 209:260])], np.ones((2, 300)))
+    hits, found = by_domain(pool, domains, 20, True)
+    assert [domain_row("q", one)["segments"] for one in found] == ["1-95,210-260", "101-200"]
+    assert [(one.hit.domain, one.hit) for one in found] == [(1, hits[1]), (2, hits[0])]
 
 
 def read_template(text):

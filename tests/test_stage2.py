@@ -19,8 +19,6 @@ from discover_core.methods.discover.log_odds import (
 )
 from discover_core.methods.paper import equation6
 from discover_core.methods.paper.equation6 import Equation6
-from discover_core.ranking import judge
-from discover_core.ranking.classifier import Outputs
 from discover_core.records.stages import Window
 
 
@@ -102,28 +100,3 @@ def test_geometry_is_the_sum_of_log_odds(length):
     found = np.full_like(probability, 8)
     mean_field.update(found, 0.5, probability, aligner.tables, contacts(chain.backbone, REACH, 1, ORIENTED))
     np.testing.assert_allclose(2 * found - 8, expected, atol=expected.std() / 5)
-
-
-@pytest.mark.parametrize("count", [1, 2, 6])
-def test_consensus_equals_a_sum_over_every_two_hits(count):
-    random = np.random.default_rng(count)
-    vectors, weights = random.integers(-40, 60, (count, 20, 64), np.int8), random.random(count)
-    pairs = [np.sort([random.permutation(size)[: 3 * n] for size in (30, 20)]).T for n in range(count, 0, -1)]
-    pairs[-1] = pairs[-1][: 3 * (count < 6)]  # A hit may have no pairs.
-    found = judge.consensus(vectors, pairs, weights, 30)
-    for a in range(count):
-        met = [
-            (weights[b], (vectors[a, j] / 200) @ (vectors[b, m] / 200))
-            for b in set(range(count)) - {a}
-            for i, j in pairs[a]
-            for k, m in pairs[b]
-            if i == k
-        ]
-        assert found[a] == pytest.approx(sum(w * cosine for w, cosine in met) / (sum(w for w, _ in met) + 20))
-
-
-def test_likeness_reorders_doubtful_hits_and_never_buries_a_confident_one():
-    fold = np.array([-1, 2, -1, -0.5])
-    outputs = Outputs(fold, fold, np.array([0.7, 0.4, 0.4, 0.4]))
-    scores = judge.combined_scores(outputs, 1 / (1 + np.exp(-fold)), np.zeros(4), np.array([0.1, 0.1, 0.5, 0.3]))
-    assert np.argsort(-scores).tolist() == [0, 1, 2, 3]

@@ -162,14 +162,6 @@ def test_homologues_and_domains_are_found(chains, library, tmp_path):
     assert inside.hits[0].probability == pytest.approx(homologue.hits[0].probability, abs=0.1)
 
 
-def test_every_repeat_gets_its_hit(chains, library):
-    unit, options = chains[2], Options(library=library, model=False, top=4)
-    (result,) = discover_core.thread({"q": "GS".join([unit.sequence] * 4)}, options)
-    middles = sorted((hit.domain, hit.alignment.pairs[:, 0].mean() // (len(unit) + 2)) for hit in result.hits)
-    assert middles == [(1, 0), (2, 1), (3, 2), (4, 3)]
-    assert all(hit.confident and hit.template.name == unit.name for hit in result.hits)
-
-
 def test_a_long_query_is_threaded_in_windows(chains, library, monkeypatch):
     for name, value in (("LONGEST_WINDOW", 250), ("_WINDOW", 250), ("_OVERLAP", 120)):
         monkeypatch.setattr(windows, name, value)

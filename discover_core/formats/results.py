@@ -18,7 +18,7 @@ _DATABASES = ("uniprot", "pfam", "ec", "cath", "scop")
 SUMMARY_COLUMNS = (
     "query", "status", "template", "probability", "evalue", "expected_tm", "model_confidence", "length",
     "untemplated", "folder", "message", "domains", "label", "description", "nf", "name", "disordered",
-    "query_description",
+    "query_description", "related",
 )
 DOMAIN_COLUMNS = ("query", "domain", "segments", "template", "probability", "evalue", "label", "name", "packing_error")
 HIT_COLUMNS = (
@@ -26,6 +26,7 @@ HIT_COLUMNS = (
     "template_end", "query_coverage", "template_coverage", "z_without_geometry", "z_with_geometry", "expected_tm",
     "domain", "label", "released", "predicted", "description", "query_row", "template_row", "molecule", "fold_name",
     "superfamily_name", "pdb_entry", "resolution", "oligomeric_state", "ligands", *_DATABASES, "copies",
+    "related",
 )
 RESIDUE_COLUMNS = (
     "rank", "template", "query_position", "query_residue", "template_position", "template_residue", "author_chain",
@@ -67,7 +68,7 @@ def format_segments(segments: Iterable[tuple[int, int]]) -> str:
 
 
 def _verdict(hit: Hit) -> Row:
-    numbers = {key: float(getattr(hit, key)) for key in ("probability", "evalue", "expected_tm")}
+    numbers = {key: float(getattr(hit, key)) for key in ("probability", "evalue", "expected_tm", "related")}
     return numbers | {
         "template": hit.template.name,
         "label": hit.template.label,
@@ -85,10 +86,10 @@ def summary_row(result: Result, folder: str) -> Row:
     if not query.problem:
         row |= {"length": len(query.sequence), "folder": folder}
     if best := result.best:
-        row |= _verdict(best) | ({} if best.confident else {"label": ""})
+        row |= _verdict(best) | ({} if best.lends_name else {"label": ""})
         row["name"] = "; ".join(dict.fromkeys(domain.name for domain in result.domains if domain.name))
         if result.status != "not judged":
-            row["domains"] = len({hit.domain for hit in result.hits if hit.confident})
+            row["domains"] = sum(bool(one.hit and one.hit.confident) for one in result.domains)
     if result.depth is not None:
         row["nf"] = float(result.depth)
     if model := result.model:

@@ -1,70 +1,92 @@
-"""Queries of several domains or repeats: which stretches deserve a search of their own."""
+"""Searching a query by domain: which stretches get a search of their own, and where its domains finally lie."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from discover_core.arrays import Bools, Ints
-from discover_core.geometry import runs
-from discover_core.records import Alignment, Hit
-from discover_core.records.stages import Search
+from discover_core.arrays import Floats, Ints
+from discover_core.geometry import beta_carbons, runs
+from discover_core.ranking.cover import Pool, cover, pooled
+from discover_core.ranking.parser import (
+    CONTACT_DISTANCE,
+    LEAST_SEPARATION,
+    SMALLEST_DOMAIN,
+    parse_domains,
+    predicted_contacts,
+)
+from discover_core.records.stages import Search, Window
 
-SHORTLIST = 30
-"""How many templates reach stage 2 for each such stretch."""
-_SHORTEST_DOMAIN, _MARGIN = 30, 3
-_SURE_ALIGNMENT, _ROOM_FOR_A_COPY = 0.6, 0.6
-"""The mean reliability of an alignment that is in no doubt, and the largest share of a query that one repeat takes."""
-
-
-def covered_by(alignment: Alignment) -> Bools:
-    """(L,): the query's residues that an alignment spans, without insertions that could hold a domain."""
-    covered = np.ones(len(alignment.query), dtype=bool)
-    unaligned = covered.copy()
-    unaligned[alignment.pairs[:, 0]] = False
-    for first, last in runs(unaligned):
-        covered[first:last] = last - first < _SHORTEST_DOMAIN and first > 0 and last < len(covered)
-    return covered
-
-
-def on_whole(hit: Hit, sequence: str, first: int) -> Alignment:
-    """The alignment of a hit to the stretch that starts at `first`, as one to the whole sequence."""
-    return replace(hit.alignment, query=sequence, pairs=hit.alignment.pairs + (first, 0))
+SHORTLIST = 60
+"""How many templates reach stage 2 for each stretch."""
+_SETTLED = 0.8
+"""A stretch needs no search once confident hits give its residues this mean accuracy."""
+_UNEXPLAINED, _MARGIN = 0.15, 3
+"""Residues of less accuracy are left over. A stretch takes in so many more at each end."""
 
 
-def _left_over(alignment: Alignment) -> list[tuple[int, int]]:
-    """The stretches beside an alignment, or inserted in it, that are long enough for a domain."""
-    length = len(alignment.query)
-    return [
-        (max(first - _MARGIN, 0), min(last + _MARGIN, length))
-        for first, last in runs(~covered_by(alignment))
-        if _SHORTEST_DOMAIN <= last - first < length - 4 * _MARGIN
-    ]
+def needs_own_search(residues: Ints, length: int) -> bool:
+    """Whether a stretch differs enough from the whole window of this length."""
+    return len(residues) < 0.85 * length
 
 
-def further_searches(
-    whole: Search, search: Callable[[int, int], Search], locate: Callable[[int, int, int], Ints]
-) -> Iterator[Search]:
-    """Search what the first confident hit of `whole` leaves out, then what that search's leaves out, and so on.
+def _leaders(pool: Pool) -> Pool:
+    picks = list(cover(pool.accuracy, pool.confident))
+    return Pool([pool.hits[at] for at in picks], pool.accuracy[picks])
 
-    Where a template fits in several places, as in a repeat, no one alignment looks sure. So if stage 1's best is
-    doubtful and leaves room for another copy, its stretch is searched again alone.
 
-    `search(first, last)` threads a stretch. `locate(first, last, template)` gives the stretch's residues in stage 1's
-    alignment, which never straddles two copies.
+def _with_hits(contacts: Floats, leaders: Pool) -> Floats:
+    """Contacts as the confident hits have them, as far as those are accurate. Residues that share no hit have none."""
+    known, accuracy = np.zeros_like(contacts), leaders.accuracy.max(axis=0)
+    for hit in reversed(leaders.hits):
+        i, j = hit.alignment.pairs.T
+        beta = beta_carbons(hit.template.backbone)[j]
+        known[np.ix_(i, i)] = (cdist(beta, beta) < CONTACT_DISTANCE) & (np.abs(i - i[:, None]) >= LEAST_SEPARATION)
+    return contacts + np.outer(accuracy, accuracy) * (known - contacts)
+
+
+def search_by_domain(
+    window: Window,
+    whole: Search,
+    matches: Iterable[Ints],
+    search: Callable[[Ints], Search],
+    weights: Mapping[str, Floats],
+) -> tuple[tuple[Search, ...], tuple[Ints, ...]]:
+    """All of a window's searches, with that of the `whole` first, and the residues of each of its domains.
+
+    `search(residues)` threads a stretch. It is called for each domain that the predicted contacts show; for the
+    residues of each of the `matches` of the sequence alone, such as the copies of a repeat; and for whatever the
+    confident hits then leave of the domains. The parser's `weights` cut the domains before and after.
     """
-    waiting = [whole]
-    while waiting:
-        found = waiting.pop()
-        leader = next((hit.alignment for hit in found.hits if hit.confident), None)
-        at = int(np.argmax([hit.z_without_geometry for hit in found.hits]))
-        best, offset, length = found.hits[at], found.first, len(found.hits[at].alignment.query)
-        sure = best.confident and best.reliability.mean() > _SURE_ALIGNMENT
-        residues = np.zeros(0, int) if sure else locate(offset, offset + length, found.templates[at])
-        if len(residues) and _SHORTEST_DOMAIN <= np.ptp(residues) < _ROOM_FOR_A_COPY * length:
-            first, last = max(int(residues[0]) - _MARGIN, 0), min(int(residues[-1]) + 1 + _MARGIN, length)
-            yield (alone := search(offset + first, offset + last))
-            leader = next((on_whole(hit, best.alignment.query, first) for hit in alone.hits if hit.confident), leader)
-        for first, last in _left_over(leader) if leader else []:
-            waiting.append(search(offset + first, offset + last))
-            yield waiting[-1]
+    sequence, contacts = window.features.sequence, predicted_contacts(window.features)
+    searches, domains, length = [whole], parse_domains(contacts, weights), len(sequence)
+
+    def leaders() -> Pool:
+        return _leaders(pooled(((0, one) for one in searches), sequence))
+
+    def searched(residues: Ints) -> bool:
+        """Search these residues, unless that has as good as been done."""
+        shared = (
+            len(np.intersect1d(residues, one.residues)) / len(np.union1d(residues, one.residues)) for one in searches
+        )
+        if not needs_own_search(residues, length) or max(shared) > 0.8 or accuracy[residues].mean() > _SETTLED:
+            return False
+        searches.append(search(residues))
+        accuracy[:] = leaders().accuracy.max(axis=0, initial=0)
+        return True
+
+    def around(first: int, last: int) -> Ints:
+        return np.arange(max(first - _MARGIN, 0), min(last + _MARGIN, length))
+
+    accuracy = leaders().accuracy.max(axis=0, initial=0)
+    for residues in (*matches, *domains):
+        searched(residues)
+    folded = np.isin(np.arange(length), np.concatenate([np.zeros(0, int), *domains]))
+    while True:
+        unexplained = np.convolve(np.pad(accuracy, 4, "edge"), np.ones(9) / 9, "valid") < _UNEXPLAINED
+        left = [run for run in runs(unexplained) if folded[slice(*run)].sum() >= SMALLEST_DOMAIN]
+        if not any(searched(around(*run)) for run in left):
+            break
+    if (best := leaders()).hits:
+        domains = parse_domains(_with_hits(contacts, best), weights) or [np.flatnonzero(accuracy)]
+    return tuple(searches), tuple(domains)

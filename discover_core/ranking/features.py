@@ -7,10 +7,12 @@ same features as the domain cut out.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.spatial.distance import cdist
+from scipy.special import logit
 
 from discover_core.alphabet import BACKGROUND, COIL, HELIX, STRAND, blosum62, encode
-from discover_core.arrays import Floats, Ints
+from discover_core.arrays import Bytes, Floats, Ints
 from discover_core.features.template import TemplateFeatures
 from discover_core.geometry import beta_carbons
 from discover_core.kernels.agreement import agreement
@@ -18,6 +20,9 @@ from discover_core.kernels.pairs import DISTANCE, Contacts, bins_below
 from discover_core.kernels.superpose import search, tm_scale
 from discover_core.records import Chain
 from discover_core.records.stages import Window
+from discover_core.search.sequence import SequenceMatch, sequence_match
+
+_CYSTEINE, _NEARBY, _WORTH_REVERSING = encode("C")[0], 11, 3.0
 
 
 class Posterior(NamedTuple):
@@ -33,8 +38,8 @@ class Posterior(NamedTuple):
     """The log partition function before the first iteration and after the last."""
     neighbours: Contacts
     """The template's residues that lie near one another."""
-    closeness: float
-    """The weight that BLOSUM62 had: 0 for a remote template, and 3 for the same sequence."""
+    sequences: SequenceMatch
+    """How the two sequences align by BLOSUM62 alone."""
 
 
 def _squash(x: float) -> float:
@@ -53,7 +58,8 @@ class HitFeatures:
     """Holds what the features need of one window."""
 
     def __init__(self, window: Window) -> None:
-        features, self.sketch = window.features, window.sketch
+        features, self.sketch, self.scale = window.features, window.sketch, tm_scale(window.whole_length)
+        self.whole_length = window.whole_length
         self.features, self.letters, index = features, encode(features.sequence), np.arange(len(features))
         self.contact = features.within(8) * (np.abs(index - index[:, None]) >= 6)
         self.distance = features.mean_distances()
@@ -62,6 +68,7 @@ class HitFeatures:
         """How sure each residue's predicted contacts are, counting only those that the sketch could make."""
         self.odds = features.profile / BACKGROUND
         information = (features.profile * np.log(self.odds + 1e-9)).sum(axis=1)
+        self.own_letters = np.log(np.pad(self.odds, ((0, 0), (0, 1)), constant_values=1)[index, self.letters] + 0.01)
         torsion_peak = features.torsions.max(axis=(1, 2))
         self.residues = np.column_stack(
             [
@@ -73,8 +80,24 @@ class HitFeatures:
             ]
         )
 
-    def __call__(self, chain: Chain, template: TemplateFeatures, result: Posterior, pairs: Ints) -> Floats:
-        """The features of these pairs, given the default aligner's `result` for the same template."""
+    def _of_sequences(self, letters: Bytes, match: SequenceMatch, pairs: Ints) -> list[float]:
+        """A match that the reversed template makes as well comes from composition, or from a short repeat."""
+        surprise = beyond = max(match.surprise, 0)
+        if surprise > _WORTH_REVERSING:
+            reverse = letters[::-1]
+            blosum = blosum62()[self.letters].astype(np.float32).take(reverse, axis=1)
+            beyond = max(surprise - max(sequence_match(self.letters, reverse, blosum).surprise, 0), 0)
+        partners = np.full(len(self.letters), -1)
+        partners[match.pairs[:, 0]] = match.pairs[:, 1]
+        agreed, count = np.count_nonzero(partners[pairs[:, 0]] == pairs[:, 1]), len(pairs) + 1
+        share = agreed / (len(match.pairs) + 1)  # It speaks for our alignment only as far as the two agree.
+        surprises = [_squash(surprise * share / 4), _squash(beyond * share / 4), surprise * share / count]
+        return [*surprises, beyond * share, match.identical / (len(match.pairs) + 20), agreed / count]
+
+    def __call__(
+        self, chain: Chain, template: TemplateFeatures, result: Posterior, pairs: Ints
+    ) -> tuple[Floats, Floats]:
+        """`names.OF_HIT` and (n, `names.OF_PAIR`) for these pairs, given the default aligner's `result`."""
         length, (i, j), letters = len(self.features), pairs.T, encode(chain.sequence)
         sure = result.probability[i, j]
         count, mass = len(pairs) + 1, float(sure.sum()) + 1
@@ -91,7 +114,13 @@ class HitFeatures:
         moving, fixed = chain.trace[j].astype(float), self.sketch[i]
         own_tm, _, squares = search(moving, fixed, max(tm_scale(count), 2.0), False)
         totals = [float(term @ sure) for term in terms]
-        return np.array(
+        near, gaps = 1 / (1 + squares / self.scale**2), np.ones(len(pairs))
+        gaps[1:-1] = (skipped[1:] + skipped[:-1]).any(axis=1)
+        local = [logit(sure.clip(0.005, 0.995)), near, self.kept[i], np.sqrt(self.residues[i, 0])]
+        of_pairs = np.column_stack([*local, *np.arcsinh(terms[:2]), self.letters[i] == letters[j], gaps]).astype(
+            np.float32
+        )
+        of_hit = np.array(
             [
                 *(f(total) for total in (*result.log_totals, *totals) for f in (_squash, lambda x: _squash(x / count))),
                 np.log(count),
@@ -111,13 +140,18 @@ class HitFeatures:
                 _squash(own_tm / 10),
                 sure @ (squares < 9) / mass,
                 self.kept[i].sum() / count,
+                *self._of_sequences(letters, result.sequences, pairs),
+                self.own_letters[i].sum() / count,
+                np.sqrt(np.count_nonzero(self.letters[i] == _CYSTEINE) / count),
                 np.log(length),
-                (1 / (1 + squares / tm_scale(length) ** 2)).sum() / length,
+                near.sum() / length,
                 self.kept.mean(),
                 len(pairs) / length,
                 mass / length,
                 sums[:, 1].sum() / (self.contact.sum() + 5),
                 sums[:, 5].sum() / length**2,
+                np.log(self.whole_length),
             ],
             dtype=np.float32,
         )
+        return of_hit, np.hstack([of_pairs, uniform_filter1d(of_pairs, _NEARBY, axis=0)])

@@ -1,4 +1,4 @@
-"""Putting a query's searches together: the hits' order, their domains, and the builder's templates."""
+"""What becomes of a query's pooled hits: their order, their domains, and the builder's templates."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,107 +7,114 @@ from itertools import count
 
 import numpy as np
 
-from discover_core.arrays import Bools
-from discover_core.ranking.domains import covered_by, on_whole
-from discover_core.records import Hit
-from discover_core.records.stages import BuildTemplate, Search
+from discover_core.arrays import Ints
+from discover_core.geometry import runs
+from discover_core.ranking.cover import Pool, cover
+from discover_core.ranking.parser import SMALLEST_DOMAIN
+from discover_core.records import Domain, Hit
+from discover_core.records.stages import BuildTemplate
 
 FEWEST_PAIRS = 3
 """A template with fewer aligned residues is of no use to the builder."""
-_CLOSE_IDENTITY = 0.5
-_TM_SCALE, _LEAST_WEIGHT = 0.08, 0.3
-"""A further template's weight falls by e for each such loss of expected TM-score, and it is used down to the second."""
-_NEW_RESIDUES = 25
-"""How many residues a likely hit must add, by their reliability, to be used for a further domain."""
+_ACCURACY_SCALE, _LEAST_WEIGHT = 0.08, 0.3
+"""A template's weight falls by e for each such loss of accuracy against the best, and it is used down to the second."""
 _UNIFORM_RELIABILITY, _UNIFORM_QUALITY = 0.9, 0.7
 """Without the classifier, every pair counts as this reliable, and adds this much to the expected TM-score's sum."""
 
 
-def _lifted(hit: Hit, sequence: str, first: int, ceiling: float = np.inf) -> Hit:
-    """A hit to a stretch as one to the whole, worth its share of the length. Only a close one passes the `ceiling`."""
-    share = len(hit.alignment.query) / len(sequence)
-    score = min(hit.score * share, ceiling if hit.alignment.identity < _CLOSE_IDENTITY else np.inf)
-    return replace(hit, alignment=on_whole(hit, sequence, first), expected_tm=hit.expected_tm * share, score=score)
+def in_order(pool: Pool, learned: bool) -> Pool:
+    """By score. If that is `learned`, the hits that `cover` picks go first, scoring 1 and the TM-score that they add.
 
-
-def _pooled(hits: Sequence[Hit], by_domain: bool) -> list[Hit]:
-    """By score, without a template twice on one stretch, and if `by_domain` with the number of each hit's domain.
-
-    A confident hit that lies mostly outside the better ones' domains makes a new one. They count from the N terminus.
-    With several domains, no doubtful hit goes before the first of any.
+    Those are the confident hits that cover the query best, and before them any hit that promises a better model.
     """
-    kept: list[tuple[Hit, Bools]] = []
-    domains: list[Bools] = []
-    weakest, seen = np.inf, defaultdict[str, list[Bools]](list)
-    for hit in sorted(hits, key=lambda hit: (by_domain and not hit.confident, -hit.score)):
-        covered = covered_by(hit.alignment)
-        if any(2 * (covered & other).sum() > covered.sum() for other in seen[hit.template.name]):
-            continue
-        seen[hit.template.name].append(covered)
-        kept.append((hit, covered))
-        if by_domain and hit.confident and 3 * (covered & np.any(domains, axis=0)).sum() < covered.sum():
-            domains.append(covered)
-            weakest = hit.score
-    if len(domains) > 1:
-        kept = [(hit if hit.confident else replace(hit, score=min(hit.score, weakest - 0.01)), c) for hit, c in kept]
-    kept.sort(key=lambda entry: -entry[0].score)
-    domains.sort(key=np.argmax)
-    return [
-        replace(hit, domain=1 + int(np.argmax([(covered & one).sum() for one in domains] or [0])))
-        for hit, covered in kept
+    hits = list(pool.hits)
+    if learned and hits:
+        first = next(iter(cover(pool.accuracy, np.ones(len(hits), dtype=bool)).items()))
+        for at, gain in [first, *cover(pool.accuracy, pool.confident).items()]:
+            hits[at] = replace(hits[at], score=1 + float(gain) / pool.accuracy.shape[1])
+    order = np.argsort([-hit.score for hit in hits], kind="stable")
+    return Pool([hits[at] for at in order], pool.accuracy[order])
+
+
+def joined_domains(windows: Sequence[Sequence[Ints]], spans: Sequence[tuple[int, int]]) -> list[Ints]:
+    """The domains of overlapping windows as those of the whole. One that lies further inside its window goes first."""
+    found = [
+        (-min(one[0] if first else np.inf, last - first - one[-1] if at + 1 < len(spans) else np.inf), first + one)
+        for at, (domains, (first, last)) in enumerate(zip(windows, spans, strict=False))
+        for one in domains
     ]
+    free, kept = np.ones(spans[-1][1], dtype=bool), []
+    for _, residues in sorted(found, key=lambda entry: entry[0]):
+        if len(own := residues[free[residues]]) >= min(len(residues), max(SMALLEST_DOMAIN, len(residues) / 3)):
+            free[own] = False
+            kept.append(own)
+    return sorted(kept, key=lambda residues: residues[0])
 
 
-def window_hits(searches: Sequence[Search], by_domain: bool) -> list[Hit]:
-    """In one order: every hit of a window's first search, and the confident hits of its further searches."""
-    whole = searches[0].hits
-    further = [
-        _lifted(hit, whole[0].alignment.query, search.first, whole[0].score)
-        for search in searches[1:]
-        for hit in search.hits
-        if hit.confident
+def by_domain(
+    pool: Pool, domains: Sequence[Ints], top: int, learned: bool
+) -> tuple[tuple[Hit, ...], tuple[Domain, ...]]:
+    """`top` of the hits in their order, each with the domain that it lies on most; and the domains with their hits.
+
+    A domain's hit is the confident one that gives it most accuracy, or else any that does. Those hits are reported
+    first, and the domains then take turns for the other places.
+    """
+    inside = np.zeros((len(domains), pool.accuracy.shape[1]), dtype=bool)
+    for row, residues in zip(inside, domains, strict=True):
+        row[residues] = True
+    shared = np.array([inside[:, hit.alignment.pairs[:, 0]].sum(axis=1) for hit in pool.hits]).reshape(
+        len(pool.hits), -1
+    )
+    hits = [
+        replace(hit, domain=1 + int(own.argmax()) if len(own) else 0)
+        for hit, own in zip(pool.hits, shared, strict=True)
     ]
-    return _pooled([*whole, *further], by_domain)
-
-
-def joined(windows: Sequence[Sequence[Hit]], starts: Sequence[int], sequence: str, by_domain: bool) -> list[Hit]:
-    """The hits of windows that begin at `starts`, as hits to the whole sequence."""
-    if len(windows) == 1:
-        return list(windows[0])
-    placed = zip(windows, starts, strict=True)
-    return _pooled([_lifted(hit, sequence, first) for hits, first in placed for hit in hits], by_domain)
-
-
-def reported(hits: Sequence[Hit], top: int) -> tuple[Hit, ...]:
-    """`top` hits in their order. The domains take turns for these places."""
+    sizes, chosen = np.array([len(hit.alignment.pairs) for hit in hits]), []
+    for at, residues in enumerate(domains):
+        lying = np.flatnonzero((2 * shared[:, at] >= np.minimum(sizes, len(residues))) & (sizes > 0)).tolist()
+        worth = pool.accuracy[:, residues].sum(axis=1)
+        chosen.append(max(lying, key=lambda n: (hits[n].confident, worth[n]) if learned else -n, default=None))
     counters: dict[int, Iterator[int]] = defaultdict(count)
-    turns = [next(counters[hit.domain]) for hit in hits]
-    return tuple(hits[at] for at in sorted(np.argsort(turns, kind="stable")[:top]))
+    turns = [-1 if at in chosen or not at else next(counters[hit.domain]) for at, hit in enumerate(hits)]
+    segments = [tuple(runs(row)) for row in inside]
+    return (
+        tuple(hits[at] for at in sorted(np.argsort(turns, kind="stable")[:top])),
+        tuple(Domain(n + 1, segments[n], None if at is None else hits[at]) for n, at in enumerate(chosen)),
+    )
 
 
-def weighted_templates(hits: Sequence[Hit], most: int) -> tuple[BuildTemplate, ...]:
-    """The first hit, up to `most` that are nearly as good, and likely hits to what those leave out of the query."""
-    hits = [hit for hit in hits if len(hit.alignment.pairs) >= FEWEST_PAIRS]
-    chosen: list[BuildTemplate] = []
-    covered = np.zeros(len(hits[0].alignment.query) if hits else 0, dtype=bool)
-    for hit in hits:
-        residues = hit.alignment.pairs[:, 0]
-        weight = float(np.exp(min(hit.expected_tm - hits[0].expected_tm, 0) / _TM_SCALE))
-        adds_domain = most > 1 and hit.probability > 0.5 and hit.reliability[~covered[residues]].sum() > _NEW_RESIDUES
-        if not chosen or adds_domain or (weight > _LEAST_WEIGHT and len(chosen) < most and chosen[0].closeness < 1):
-            own = 1.0 if adds_domain else weight
-            chosen.append(BuildTemplate(hit.template, hit.alignment, hit.reliability, hit.expected_tm, own))
-            covered[residues] = True
-    return tuple(chosen)
+def weighted_templates(pool: Pool, most: int) -> tuple[BuildTemplate, ...]:
+    """The first hit and, if `most` is over 1, the likely hits that `cover` the query; then the rest's cover, and so on.
+
+    Those later ones are weighed against the best on their residues, and stop at `most` - 1 or at a close first hit.
+    """
+    left = np.array([len(hit.alignment.pairs) >= FEWEST_PAIRS for hit in pool.hits], dtype=bool)
+    if not left.any():
+        return ()
+    likely = left & (np.array([hit.probability for hit in pool.hits]) > 0.5)
+    likely[first := int(left.argmax())] = True
+    weights = dict.fromkeys([first, *(cover(pool.accuracy, likely) if most > 1 else ())], 1.0)
+    best, room = pool.accuracy[list(weights)].max(axis=0), len(weights) + most - 1
+    aligned = pool.accuracy > 0
+    losses = ((best - pool.accuracy) * aligned).sum(axis=1) / np.maximum(aligned.sum(axis=1), 1)
+    relative = np.exp(-np.maximum(losses, 0) / _ACCURACY_SCALE)
+
+    def template(at: int) -> BuildTemplate:
+        hit = pool.hits[at]
+        return BuildTemplate(hit.template, hit.alignment, hit.reliability, hit.expected_tm, weights[at])
+
+    left &= (relative > _LEAST_WEIGHT) & (template(first).closeness < 1)
+    left[list(weights)] = False
+    while len(weights) < room and (picks := list(cover(pool.accuracy, left))[: room - len(weights)]):
+        weights |= {at: float(relative[at]) for at in picks}
+        left[picks] = False
+    return tuple(map(template, weights))
 
 
-def uniform_templates(hits: Sequence[Hit], most: int) -> tuple[BuildTemplate, ...]:
-    """As the paper builds: from the first hit, with every pair alike. If `most` is over 1, from each domain's first."""
-    firsts: dict[int, BuildTemplate] = {}
-    for hit in hits:
-        if (pairs := len(hit.alignment.pairs)) >= FEWEST_PAIRS and hit.domain not in firsts:
+def uniform_templates(pool: Pool) -> tuple[BuildTemplate, ...]:
+    """As the paper builds: from the first hit alone, with every pair alike."""
+    for hit in pool.hits:
+        if (pairs := len(hit.alignment.pairs)) >= FEWEST_PAIRS:
             expected = _UNIFORM_QUALITY * pairs / len(hit.alignment.query)
-            firsts[hit.domain] = BuildTemplate(
-                hit.template, hit.alignment, np.full(pairs, _UNIFORM_RELIABILITY), expected
-            )
-    return tuple(firsts.values())[: None if most > 1 else 1]
+            return (BuildTemplate(hit.template, hit.alignment, np.full(pairs, _UNIFORM_RELIABILITY), expected),)
+    return ()

@@ -37,7 +37,9 @@ class Hit:
     z_with_geometry: float = 0.0
     """Stage 2's Z score among the shortlist (Eq 7)."""
     domain: int = 1
-    """Which of the query's domains it lies on, counted from the N terminus."""
+    """Which of the query's domains it lies on most, counted from the N terminus. 0 if the query has none."""
+    related: float = np.nan
+    """The probability that it is of the query's superfamily too. Where that is not known, `probability` stands in."""
 
     def __repr__(self) -> str:
         residues = self.alignment.pairs[:, 0] + 1
@@ -53,6 +55,11 @@ class Hit:
         """Likely to share the fold, and unlikely to be the luckiest of a large library."""
         return self.probability >= CONFIDENT and self.evalue <= 1
 
+    @property
+    def lends_name(self) -> bool:
+        """Likely enough to be a relative that the template's label and name may be given to the query."""
+        return self.confident and not self.related < CONFIDENT
+
 
 @dataclass(frozen=True, eq=False)
 class Domain:
@@ -63,7 +70,7 @@ class Domain:
     segments: tuple[tuple[int, int], ...]
     """The first and last-plus-one index of each of its stretches."""
     hit: Hit | None = None
-    """Its first confident hit, or else its first, if it has any."""
+    """The confident hit that fits it best, or else any that does, if one lies on it."""
     packing_error: float = np.nan
     """The model's expected error in Å of the distances to the domain that it is placed best against."""
 
@@ -75,12 +82,12 @@ class Domain:
     @property
     def label(self) -> str:
         """The template's place in SCOPe or CATH, if it is likely to be a relative."""
-        return self.hit.template.label if self.hit and self.hit.confident else ""
+        return self.hit.template.label if self.hit and self.hit.lends_name else ""
 
     @property
     def name(self) -> str:
         """The name that goes with the label, or else the template's own, if it is likely to be a relative."""
-        if not (self.hit and self.hit.confident):
+        if not (self.hit and self.hit.lends_name):
             return ""
         return self.hit.template.label_name or self.hit.template.molecule or self.hit.template.description
 

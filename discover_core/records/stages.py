@@ -22,10 +22,23 @@ class Window:
     features: QueryFeatures
     sketch: Floats
     """(L, 3): the CA atoms of a fold that is built from the features alone, to compare templates with."""
+    cut_from: int = 0
+    """If it was taken out of a longer window, that one's length."""
 
-    def part(self, first: int, last: int) -> "Window":
-        """Its residues from `first` up to `last`."""
-        return Window(self.first + first, self.features.part(first, last), self.sketch[first:last])
+    @property
+    def whole_length(self) -> int:
+        """The length by which its residues' accuracy is measured."""
+        return self.cut_from or len(self.features)
+
+    def take(self, residues: Ints) -> "Window":
+        """These of its residues, which need not be one stretch, as if they were a protein of their own."""
+        whole, length = self.features, len(self.features)
+        if len(residues) == length:
+            return self
+        rows = {k: v[residues] for k, v in vars(whole).items() if np.ndim(v) and k not in ("pairs", "background")}
+        sequence, pairs = "".join(whole.sequence[at] for at in residues), whole.pairs[np.ix_(residues, residues)]
+        features = replace(whole, sequence=sequence, pairs=pairs, **rows)
+        return Window(self.first + int(residues[0]), features, self.sketch[residues], self.whole_length)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,23 +83,35 @@ class Shortlist:
 
 
 @dataclass(frozen=True, eq=False)
+class Similar:
+    """The templates that one window's sequence alone finds."""
+
+    templates: Ints
+    surprises: Floats
+    """Minus the log of each match's E-value, for that one pair."""
+    scores: Floats
+    """Stage 1's."""
+
+
+@dataclass(frozen=True, eq=False)
 class Candidates:
     """Stage 1's result, for a library or a part of one."""
 
     windows: tuple[Shortlist, ...]
+    similar: tuple[Similar, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What the hit classifier reads of an alignment. `ranking.names.NAMES` names the features."""
+    """What the hit classifier reads of an alignment. `ranking.names` names the features."""
 
     features: Floats
+    pair_features: Floats
+    """A row for each aligned pair."""
     reference_features: Floats
     """Those of the default method's alignment to the same template, for which alone probabilities are calibrated."""
-    posterior: Floats
-    """(n,): the default method's probability of each aligned pair."""
-    closeness: float
-    """How plainly the two sequences alone are related, from 0 to 3."""
+    reference_pairs: Ints
+    """That alignment."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +145,8 @@ class Aligned:
     windows: tuple[tuple[AlignedTemplate, ...], ...]
     order: Ints
     """The first stage's ranking, which goes on past the aligned templates. Benchmarks measure recall by it."""
+    similar: tuple[Ints, ...] = ()
+    """For each window, the aligned templates that its sequence alone finds."""
     from_elsewhere: bool = False
     """Whether another program made it."""
 
@@ -129,17 +156,21 @@ class Search:
     """The judged hits of a stretch of a window, best first. Their alignments are to that stretch alone."""
 
     hits: tuple[Hit, ...]
-    templates: Ints
-    """Each hit's template."""
-    first: int = 0
-    """The index of the stretch's first residue in the window."""
+    accuracy: tuple[Floats, ...]
+    """For each hit, the term of the window's TM-score that each aligned pair is expected to give."""
+    residues: Ints
+    """The stretch's residues in the window."""
 
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """For each window: the search of all of it, and then those of stretches that may be further domains."""
+    """For each window: the search of all of it, and then those of its stretches."""
 
     windows: tuple[tuple[Search, ...], ...]
+    similar: tuple[Ints, ...] = ()
+    """As in `Aligned`."""
+    domains: tuple[tuple[Ints, ...], ...] = ()
+    """For each window, the residues of each of its domains, once those have been looked for."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,7 @@ def _of_domain(domain: Domain, hits: tuple[Hit, ...]) -> Details:
     if own is None:
         return cells
     ranks = (n for n, hit in enumerate(hits, 1) if (hit.template.name, hit.domain) == (own.template.name, own.domain))
-    fold = own.template.fold_name if own.confident else ""
+    fold = own.template.fold_name if own.lends_name else ""
     return cells | {"rank": next(ranks, None), "confident": own.confident, "fold_name": fold}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from discover_core.arrays import Floats, Ints
-from discover_core.records.stages import Shortlist
+from discover_core.records.stages import Shortlist, Similar
 
 KEPT = 1000
 """How far down stage 1's ranking is kept, for calibration and for a benchmark's sensitivity and recall."""
@@ -31,3 +31,20 @@ def best_of(parts: Sequence[Shortlist], most: int) -> Shortlist:
     templates, scores = np.concatenate([p.templates for p in parts]), np.concatenate([p.scores for p in parts])
     best = np.lexsort((templates, -scores))[:most]
     return Shortlist(templates[best].astype(int), scores[best], np.sum([part.moments for part in parts], axis=0))
+
+
+def most_similar(parts: Sequence[Similar], most: int) -> Similar:
+    """The `most` closest matches of all the parts, in order."""
+    templates, surprises, scores = (
+        np.concatenate([getattr(p, k) for p in parts]) for k in ("templates", "surprises", "scores")
+    )
+    best = np.lexsort((templates, -surprises))[:most]
+    return Similar(templates[best], surprises[best], scores[best])
+
+
+def with_similar(best: Shortlist, similar: Similar) -> Shortlist:
+    """A shortlist, and after it the matches of the sequence alone that it lacks."""
+    new = ~np.isin(similar.templates, best.templates)
+    return Shortlist(
+        np.r_[best.templates, similar.templates[new]], np.r_[best.scores, similar.scores[new]], best.moments
+    )

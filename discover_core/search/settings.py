@@ -26,6 +26,8 @@ class Scan(Settings):
     """How many templates reach stage 2."""
     group_copies: bool = True
     """Whether identical and nearly identical templates are searched as one, which lists the others."""
+    similar: int = Field(default=0, ge=0, le=100_000)
+    """How many of the templates that the sequence alone finds reach stage 2 as well."""
 
     @abstractmethod
     def scorer(self, features: "QueryFeatures") -> "Scorer":

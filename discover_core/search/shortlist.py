@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from discover_core.arrays import Bools, Ints
+from discover_core.arrays import Bools, Floats, Ints
 from discover_core.features.query import QueryFeatures
 from discover_core.kernels.scan import POOLED, gather_pooled
 from discover_core.library.index import Library
-from discover_core.records.stages import Shortlist
+from discover_core.records.stages import Shortlist, Similar
 from discover_core.search.blocks import Chunks, best_scores
 from discover_core.search.scores import WHOLE, Part, best_of
+from discover_core.search.sequence import similar_templates
 from discover_core.search.settings import Scan
 
 SECTION = 4096
@@ -79,3 +80,16 @@ def shortlists(
             moments = np.array([(scores[typical] ** power).sum() for power in range(3)])
             found[at] = best_of([found[at], Shortlist(templates, scores, moments)], most)
     return found
+
+
+def similar(features: QueryFeatures, allowed: Ints, library: Library, settings: Scan, part: Part = WHOLE) -> Similar:
+    """The allowed templates in a part of the library that the sequence alone finds, with their stage 1 scores."""
+    found: list[tuple[Ints, Floats]] = [(np.zeros(0, int), np.zeros(0))]
+    for rows in _slabs(part, library) if settings.similar else ():
+        templates = allowed[slice(*allowed.searchsorted([rows.start, rows.stop]))]
+        own, surprises = similar_templates(features.sequence, library, templates, len(allowed))
+        found.append((own[: settings.similar], surprises[: settings.similar]))
+    templates, surprises = map(np.concatenate, zip(*found, strict=True))
+    return Similar(
+        templates, surprises, settings.scorer(features).scan(library, templates) if len(templates) else surprises
+    )

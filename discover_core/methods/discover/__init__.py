@@ -54,7 +54,7 @@ class LogOddsAlign(OrientedAlign):
 
 
 METHOD = Method(
-    scan=LearnedScan(neighbourhood=False, shortlist=200),
+    scan=LearnedScan(neighbourhood=False, shortlist=200, similar=40),
     align=LogOddsAlign(),
     ranking="learned",
     domains=True,

@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from discover_core.alphabet import UNKNOWN, blosum62, encode
-from discover_core.arrays import Bytes, Floats, Ints
+from discover_core.alphabet import blosum62, encode
+from discover_core.arrays import Floats, Ints
 from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, probabilities
 from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import mean_field, superpose
@@ -24,6 +24,7 @@ from discover_core.methods.discover.vectors import learned_scorer
 from discover_core.ranking.features import HitFeatures, Posterior
 from discover_core.records import Chain
 from discover_core.records.stages import Evidence, Match, Window
+from discover_core.search.sequence import SequenceMatch, sequence_match
 
 REACH, ORIENTED = 16.0, 11.0
 """Template pairs past the first distance all fall in one bin, and past the second their angles do not count."""
@@ -40,15 +41,12 @@ _PER_NAT = 16
 """Log-odds are tabulated as bytes, in these steps."""
 
 
-def _closeness(own: Bytes, other: Bytes, blosum: Floats) -> float:
+def _closeness(match: SequenceMatch, length: int) -> float:
     """The weight of BLOSUM62, from 0 to 3. The networks learnt from remote pairs, so a close homologue needs it."""
-    score, pairs = local_alignment(blosum, 11, 1)
-    i, j = pairs.T
-    same = np.count_nonzero((own[i] == other[j]) & (own[i] != UNKNOWN))
-    if same == len(own):
+    if match.identical == length:
         return 3.0
-    surprise = 0.267 * score - np.log(0.041 * blosum.size)  # Minus the log of BLAST's E-value for this pair.
-    return float(np.clip((surprise - 4) / 8, 0, 1) * np.interp(same / max(len(i), 1), [0.2, 0.6, 1], [0, 1, 3]))
+    identity = match.identical / max(len(match.pairs), 1)
+    return float(np.clip((match.surprise - 4) / 8, 0, 1) * np.interp(identity, [0.2, 0.6, 1], [0, 1, 3]))
 
 
 class LogOdds:
@@ -89,7 +87,8 @@ class LogOdds:
         """Each pair's probability, by mean-field iterations that start from the residue scores alone."""
         letters, states, extend = encode(chain.sequence), features.states, self.features.extend
         residue_scores, blosum = self.scorer.matrix(features, letters), self.blosum.take(letters, axis=1)
-        closeness, neighbours = _closeness(self.letters, letters, blosum), contacts(chain.backbone, REACH, 1, ORIENTED)
+        sequences = sequence_match(self.letters, letters, blosum)
+        closeness, neighbours = _closeness(sequences, len(self.letters)), contacts(chain.backbone, REACH, 1, ORIENTED)
         base = _RESIDUE_WEIGHT * residue_scores
         if closeness:
             base += closeness * blosum
@@ -100,12 +99,12 @@ class LogOdds:
         for done in range(self.settings.iterations if self.settings.uses_geometry else 0):
             mean_field.update(geometry, _DAMPING if done else 0.0, probability, self.tables, neighbours)
             log_total, probability, _ = posterior(base + geometry, states, opening, extend)
-        return Posterior(probability, residue_scores, geometry, (first_total, log_total), neighbours, closeness)
+        return Posterior(probability, residue_scores, geometry, (first_total, log_total), neighbours, sequences)
 
     def decode(self, chain: Chain, result: Posterior) -> Ints:
         """The alignment of maximum expected accuracy, in which pairs also gain by lying near the superposed sketch."""
-        worth = expected_accuracy(result.probability)
-        pairs, pull = maximum_expected_accuracy(worth), 2 * self.settings.superposition * (1 - result.closeness)
+        worth, closeness = expected_accuracy(result.probability), _closeness(result.sequences, len(self.letters))
+        pairs, pull = maximum_expected_accuracy(worth), 2 * self.settings.superposition * (1 - closeness)
         if pull > 0 and len(pairs) >= 3:
             trace, scale = chain.trace.astype(float), max(superpose.tm_scale(len(pairs)), 2.5)
             moving, fixed = trace[pairs[:, 1]], self.sketch[pairs[:, 0]]
@@ -128,21 +127,20 @@ class ReferenceAligner(LogOdds):
         super().__init__(window, LogOddsAlign())
         self.hit_features = HitFeatures(window)
 
-    def _described(self, chain: Chain, features: TemplateFeatures, pairs: Ints | None) -> tuple[float, Ints, Evidence]:
+    def _described(self, chain: Chain, features: TemplateFeatures, pairs: Ints | None) -> tuple[float, Evidence]:
         result = self.posterior(chain, features)
         own = self.decode(chain, result)
-        reference = self.hit_features(chain, features, result, own)
-        described, pairs = (
-            (reference, own) if pairs is None else (self.hit_features(chain, features, result, pairs), pairs)
-        )
-        evidence = Evidence(described, reference, result.probability[tuple(pairs.T)], result.closeness)
-        return result.log_totals[1], pairs, evidence
+        reference = described = self.hit_features(chain, features, result, own)
+        if pairs is not None:
+            described = self.hit_features(chain, features, result, pairs)
+        evidence = Evidence(*described, reference[0], own)
+        return result.log_totals[1], evidence
 
     def align(self, chain: Chain, features: TemplateFeatures) -> Match:
         """The alignment with its evidence, which costs little while the posterior is at hand."""
-        score, pairs, evidence = self._described(chain, features, None)
-        return Match(score, pairs, evidence=evidence)
+        score, evidence = self._described(chain, features, None)
+        return Match(score, evidence.reference_pairs, evidence=evidence)
 
     def describe(self, chain: Chain, features: TemplateFeatures, pairs: Ints) -> Evidence:
         """The evidence for another aligner's pairs."""
-        return self._described(chain, features, pairs)[2]
+        return self._described(chain, features, pairs)[1]

@@ -35,7 +35,7 @@ class TreeAlign(Align):
 
 
 METHOD = Method(
-    scan=LearnedScan(neighbourhood=False, shortlist=50),
+    scan=LearnedScan(neighbourhood=False, shortlist=50, similar=40),
     align=TreeAlign(),
     ranking="learned",
     domains=True,

@@ -1,0 +1,177 @@
+"""Fitting the hit classifier on lists of hits.
+
+The first network is cross-fitted: each member of its ensemble leaves out the queries of some folds. What follows it is
+fitted on the outputs of the member that never saw the query's fold, which are as good as a new protein's.
+"""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch.nn import functional
+
+from discover_core.arrays import Bools, Floats, Ints
+from discover_core.ranking.classifier import ACCURACY, FOLD, Classifier, Likeness, likeliest, list_features, pair_inputs
+from discover_core.ranking.names import OF_ALIGNED_PART
+from discover_core.training.hits.lists import HitLists
+
+log = logging.getLogger(__name__)
+
+PARTS = 6
+_BATCH = 512
+WITHOUT_RELATIVE = 0.3
+"""How much a list counts that has no hit of the query's fold. Half of ours have none, and far fewer of users'."""
+_TAIL = 150
+"""The tail of the E-values is fitted to so many of the strongest hits of other folds."""
+
+
+class Shape(NamedTuple):
+    """Of one network and its training. These were chosen by the cross-fitted losses that `fit_classifier` logs."""
+
+    hidden: int
+    penalty: float
+    steps: int
+
+
+SHAPES = {
+    "relation": Shape(24, 2e-4, 2500),
+    "accuracy": Shape(32, 1e-5, 3000),
+    "list": Shape(16, 1e-4, 1500),
+    "pair": Shape(12, 1e-5, 1500),
+}
+
+
+def _fit_network(
+    name: str, features: Floats, truth: Floats, weights: Floats, parts: Ints, offset: Floats | None = None
+) -> tuple[dict[str, Floats], Floats]:
+    """An ensemble's weights, and each row's output from the member that left out the row's part.
+
+    It minimises the cross-entropy of `truth`, where that is not NaN, against the outputs plus `offset`.
+    """
+    shape, generator = SHAPES[name], torch.Generator().manual_seed(0)
+    centre, spread, offset = (
+        features.mean(axis=0),
+        features.std(axis=0) + 1e-3,
+        0 * np.nan_to_num(truth) if offset is None else offset,
+    )
+    x, y, base = (torch.tensor(v, dtype=torch.float32) for v in ((features - centre) / spread, truth, offset))
+    size, outputs = x.shape[1], y.shape[1]
+    sizes = [(size, shape.hidden), (1, shape.hidden), (shape.hidden, outputs), (size, outputs), (1, outputs)]
+    parameters = [(0.05 * torch.randn(PARTS, *one, generator=generator)).requires_grad_() for one in sizes]
+    hidden, hidden_bias, output, direct, output_bias = parameters
+    random, optimiser = np.random.default_rng(0), torch.optim.Adam(parameters, fused=True)
+    chances = [weights * ((parts != part) | (parts == part).all()) for part in range(PARTS)]
+    drawn = np.stack([random.choice(len(x), (shape.steps, _BATCH), p=own / own.sum()) for own in chances], 1)
+    for step, rows in enumerate(torch.from_numpy(drawn)):
+        odds = (x[rows] @ hidden + hidden_bias).tanh() @ output + x[rows] @ direct + output_bias + base[rows]
+        loss = functional.binary_cross_entropy_with_logits(odds, y[rows].nan_to_num(), y[rows].isfinite().float())
+        squares = hidden.square().sum() + output.square().sum() + 0.1 * direct.square().sum()
+        optimiser.zero_grad()
+        (loss + shape.penalty * squares / PARTS).backward()
+        optimiser.param_groups[0]["lr"] = 0.01 * (1 - step / shape.steps)
+        optimiser.step()
+    held_out = np.zeros(truth.shape)
+    with torch.no_grad():
+        for part in range(PARTS):
+            own = x[parts == part]
+            inner = (own @ hidden[part] + hidden_bias[part]).tanh()
+            held_out[parts == part] = (inner @ output[part] + own @ direct[part] + output_bias[part]).numpy()
+        joined = {"hidden": torch.cat(list(hidden), 1), "hidden_bias": hidden_bias.flatten()}
+        joined |= {"output": torch.cat([*output, direct.sum(0)]) / PARTS, "output_bias": output_bias.mean(0)[0]}
+    judged, known = held_out + offset, np.isfinite(truth) * weights[:, None]
+    losses = (known * (np.logaddexp(0, judged) - np.nan_to_num(truth) * judged)).sum(axis=0) / known.sum(axis=0).clip(
+        1e-9
+    )
+    log.info("%s: %d rows, cross-fitted loss %s", name, len(x), losses.round(5))
+    arrays = {key: value.detach().numpy() for key, value in joined.items()} | {"centre": centre, "spread": spread}
+    return {f"{name}.{key}": value.astype(np.float32) for key, value in arrays.items()}, judged
+
+
+def _list_weights(search: HitLists) -> Floats:
+    """(lists,)."""
+    has_relative = (search.members & (search.truth[:, FOLD, None] != 0)).any(axis=0)
+    return np.where(has_relative, 1, WITHOUT_RELATIVE)
+
+
+def _attention(search: HitLists, members: Bools) -> Floats:
+    """How much each of a list's hits counts towards accuracy: those that could be chosen count most."""
+    worth = np.nan_to_num(search.truth[members, ACCURACY]) * search.coverage[members]
+    return 0.15 + (worth / max(worth.max(initial=0), 0.3)) ** 4
+
+
+def _false_rate(searches: Sequence[HitLists], odds: Sequence[Floats]) -> dict[str, Floats]:
+    """The log share of templates of other folds that reach each strength, and the slope with which its tail falls.
+
+    The top of the curve is counted among stage 1's best, and the bulk among templates that were drawn at random.
+    """
+    counted = [(one, own[:, :ACCURACY].mean(axis=1)) for one, own in zip(searches, odds, strict=True) if one.strangers]
+    top = np.sort(np.concatenate([own[one.truth[:, FOLD] == 0] for one, own in counted]))
+    drawn = np.concatenate([own[(one.truth[:, FOLD] == 0) & one.at_random] for one, own in counted])
+    tail = top[-min(_TAIL, len(top) // 2) :]
+    strengths = np.linspace(drawn.min(), tail[0], 60)
+    above, sampled = (np.count_nonzero(values >= strengths[:, None], axis=1) for values in (top, drawn))
+    rates = np.maximum(
+        above / sum(one.strangers for one, _ in counted), np.where(sampled >= 10, sampled / len(drawn), 0)
+    )
+    return {
+        "false_rate": np.stack([strengths, np.log(rates)]),
+        "false_rate_slope": np.array([1 / (tail - tail[0]).mean()]),
+    }
+
+
+def fit_classifier(
+    searches: Sequence[HitLists], importance: Floats, groups: Ints
+) -> tuple[dict[str, Floats], list[list[Floats]]]:
+    """From searches with each one's importance, and a number that queries of one fold share.
+
+    Returns the classifier's weights, and for each search and each of its lists the cross-fitted (hits, 3) log-odds.
+    """
+    sizes = [len(one.truth) for one in searches]
+    features, truth = (
+        np.concatenate([one.features for one in searches]),
+        np.concatenate([one.truth for one in searches]),
+    )
+    parts, shares = (
+        np.repeat(groups % PARTS, sizes),
+        np.concatenate([one.members @ _list_weights(one) for one in searches]),
+    )
+    counts = np.repeat(importance, sizes) * shares
+    attention = np.concatenate(
+        [
+            np.max([np.bincount(np.flatnonzero(m), _attention(one, m), len(m)) for m in one.members.T], axis=0)
+            for one in searches
+        ]
+    )
+    weights, relation = _fit_network(
+        "relation", features[:, : len(OF_ALIGNED_PART)], truth[:, :ACCURACY], counts, parts
+    )
+    fitted, accuracy = _fit_network("accuracy", features, truth[:, ACCURACY:], counts * attention, parts)
+    alone = np.split(np.hstack([relation, accuracy]), np.cumsum(sizes)[:-1])
+    weights |= fitted | _false_rate(searches, alone)
+
+    rows = []
+    for search, odds, weight, group in zip(searches, alone, importance, groups, strict=True):
+        for members, share in zip(search.members.T, _list_weights(search), strict=True):
+            others = likeliest(odds[members])
+            among = np.ix_(members, np.flatnonzero(members)[others])
+            own = list_features(odds[members], others, Likeness(search.cosine[among], search.overlap[among]))
+            seen = weight * share * (0.1 + expit(odds[members, FOLD]) ** 0.25)
+            rows.append((own, search.truth[members], seen, np.full(len(own), group % PARTS)))
+    listed, truth, counts, parts = map(np.concatenate, zip(*rows, strict=True))
+    fitted, odds = _fit_network("list", listed, truth, counts, parts, offset=listed[:, : truth.shape[1]])
+    in_lists = iter(np.split(odds, np.cumsum([len(row[0]) for row in rows])[:-1]))
+    weights |= fitted
+
+    classifier, pairs = Classifier(weights), []
+    for search, own, weight, group in zip(searches, alone, importance, groups, strict=True):
+        others = likeliest(own)
+        judged = classifier.in_list(own, others, Likeness(search.cosine[:, others], search.overlap[:, others]))
+        inputs = pair_inputs(search.pair_features, judged[search.pair_truth[:, 0].astype(int)])
+        pairs.append(
+            (inputs, search.pair_truth[:, 1:], np.full(len(inputs), weight), np.full(len(inputs), group % PARTS))
+        )
+    weights |= _fit_network("pair", *map(np.concatenate, zip(*pairs, strict=True)))[0]
+    return weights, [[next(in_lists) for _ in search.members.T] for search in searches]

@@ -1,0 +1,98 @@
+"""From two labelled libraries to the bundle's `judge`. Predictions and lists are kept, so a second run resumes."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from discover_core import stages
+from discover_core.arrays import Floats, Ints
+from discover_core.features.query import QueryFeatures
+from discover_core.formats.files import staged
+from discover_core.networks.bundle import Bundle, digest
+from discover_core.provenance import code_fingerprint
+from discover_core.ranking.parser import parse_domains, predicted_contacts
+from discover_core.records import Query
+from discover_core.records.inputs import Inputs
+from discover_core.records.stages import Window
+from discover_core.training.hits.domains import fit_parser
+from discover_core.training.hits.fit import WITHOUT_RELATIVE, fit_classifier
+from discover_core.training.hits.lists import HitLists, hit_lists
+from discover_core.training.hits.queries import FOLD, Collection, TrainingQuery, training_queries
+from discover_core.work import each
+
+log = logging.getLogger(__name__)
+
+_BALANCE = 0.3
+"""A query counts less by this power of the number of its kind that share its fold."""
+
+
+def _save(arrays: dict[str, Floats], path: Path) -> None:
+    with staged(path) as draft:
+        save_file({name: np.ascontiguousarray(values) for name, values in arrays.items()}, draft)
+
+
+@dataclass
+class Searcher:
+    """Runs the bundle's networks and the search on training queries, and keeps the results under `work`."""
+
+    bundle: Bundle
+    work: Path
+
+    def __post_init__(self) -> None:
+        self._predictions = self.work / f"predictions-{self.bundle.fingerprint('residue', 'pair')}"
+        code = code_fingerprint("training.hits.lists", "ranking.features", "methods.discover.log_odds", imports=False)
+        self._lists = self._predictions / f"lists-{self.bundle.fingerprint('template')}-{code}"
+
+    def window(self, query: TrainingQuery) -> Window:
+        """The prediction, from the sequence alone."""
+        path = self._predictions / digest(query.sequence.encode())
+        if not path.exists():
+            (window,) = stages.predict(Query("", query.sequence), Inputs(), self.bundle, 0, whole=True).windows
+            window.features.save(path.with_suffix(".npz"))
+            _save({"sketch": window.sketch}, path)
+        return Window(0, QueryFeatures.load(path.with_suffix(".npz")), load_file(path)["sketch"])
+
+    def lists(self, query: TrainingQuery, parser: dict[str, Floats]) -> list[HitLists]:
+        """Of each of the query's searches."""
+        path = self._lists / (key := digest(query.kind.encode(), query.sequence.encode()))
+        if not path.exists():
+            window = self.window(query)
+            found = hit_lists(query, window, parse_domains(predicted_contacts(window.features), parser), int(key, 16))
+            _save({f"{at}.{name}": value for at, one in enumerate(found) for name, value in vars(one).items()}, path)
+        searches: dict[str, dict[str, Floats]] = {}
+        for name, values in sorted(load_file(path).items()):
+            searches.setdefault(name.partition(".")[0], {})[name.partition(".")[2]] = values
+        return [HitLists(**fields | {"strangers": fields["strangers"].item()}) for fields in searches.values()]  # type: ignore[arg-type]
+
+
+def balance(queries: list[TrainingQuery]) -> tuple[Floats, Ints]:
+    """Each query's importance, and a number for its fold. The folds are numbered by size, to be dealt out evenly."""
+    folds = [
+        (one.collection.by_scope, fold) if (fold := int(one.classes[:, FOLD].max())) >= 0 else at
+        for at, one in enumerate(queries)
+    ]
+    sizes, numbers = Counter(zip(folds, (one.kind for one in queries), strict=True)), Counter(folds).most_common()
+    order = {fold: at for at, (fold, _) in enumerate(numbers)}
+    importance = [
+        sizes[fold, one.kind] ** -_BALANCE / (WITHOUT_RELATIVE if one.kind == "decoy" else 1)
+        for fold, one in zip(folds, queries, strict=True)
+    ]
+    return np.array(importance), np.array([order[fold] for fold in folds])
+
+
+def fit_judge(domains: Collection, chains: Collection, count: int, bundle: Bundle, work: Path, threads: int) -> None:
+    """Write the bundle's `judge`, from queries that are made of `count` cut domains."""
+    queries, searcher = list(training_queries(domains, chains, count)), Searcher(bundle, work)
+    contacts = list(each(lambda one: predicted_contacts(searcher.window(one).features), queries, threads, "Predicting"))
+    parser = fit_parser(queries, contacts)
+    searches = list(each(lambda one: searcher.lists(one, parser), queries, threads, "Searching"))
+    sizes, (importance, groups) = list(map(len, searches)), balance(queries)
+    log.info("Fitting on %d searches of %d queries", sum(sizes), len(queries))
+    weights, _ = fit_classifier(
+        [one for own in searches for one in own], importance.repeat(sizes), groups.repeat(sizes)
+    )
+    _save(weights | parser, bundle.file("judge"))

@@ -15,6 +15,7 @@ from discover_core.networks import hardware
 from discover_core.search import blocks
 from discover_core.search import shortlist as shortlisting
 from discover_core.search.exclude import identities
+from discover_core.search.scorer import integer_product
 from discover_core.search.scores import best_of, per_column, z_scores
 
 
@@ -111,7 +112,7 @@ def test_processors_without_integer_instructions_give_the_same_scores(monkeypatc
     left, right = np.random.default_rng(0).integers(-127, 128, (2, 50, 88)).astype(np.int8)
     for fast in (True, False):
         monkeypatch.setattr(hardware, "has_fast_integers", lambda fast=fast: fast)
-        assert (hardware.integer_product(left, right) == left.astype(int) @ right.astype(int).T).all()
+        assert (integer_product(left, right) == left.astype(int) @ right.astype(int).T).all()
 
 
 def test_tied_templates_are_all_kept_in_library_order():

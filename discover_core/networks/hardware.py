@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 import torch
 from threadpoolctl import ThreadpoolController
 
-from discover_core.arrays import Array, Int8s, Ints
+from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
 
 _CPU = torch.device("cpu")
@@ -61,12 +61,6 @@ def has_fast_integers() -> bool:
 def has_avx() -> bool:
     """Whether this is an x86 processor with AVX2 or more."""
     return torch.backends.cpu.get_cpu_capability().startswith("AVX")
-
-
-def integer_product(left: Int8s, right: Int8s) -> Ints:
-    """`left @ right.T` of int8 arrays, exactly, as int32. float32 is exact for up to 1,000 columns."""
-    a, b = torch.from_numpy(left), torch.from_numpy(right).T
-    return (torch._int_mm(a, b) if has_fast_integers() else (a.float() @ b.float()).int()).numpy()
 
 
 @lru_cache(1)

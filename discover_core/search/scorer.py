@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from discover_core.alphabet import encode
 from discover_core.arrays import Bytes, Floats, Int8s, Ints
@@ -17,13 +18,19 @@ from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import scan
 from discover_core.kernels.align import Gaps, best_alignment
 from discover_core.library.index import Library
-from discover_core.networks.hardware import integer_product
+from discover_core.networks import hardware
 from discover_core.records import Chain
 from discover_core.records.stages import Match
 from discover_core.search.blocks import Chunks, Recurrence, best_scores, column_ranges
 
 _TALLY_BITS = 14
 """Below a free-end score's own bits, the scan counts the template residues that the alignment skips."""
+
+
+def integer_product(left: Int8s, right: Int8s) -> Ints:
+    """`left @ right.T` of int8 arrays, exactly, as int32. float32 is exact for up to 1,000 columns."""
+    a, b = torch.from_numpy(left), torch.from_numpy(right).T
+    return (torch._int_mm(a, b) if hardware.has_fast_integers() else (a.float() @ b.float()).int()).numpy()
 
 
 class Terms(NamedTuple):

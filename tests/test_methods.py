@@ -133,8 +133,8 @@ def test_remote_homologues_are_found_and_only_by_trained_networks(starter, chain
 
 def test_the_language_model_never_sees_more_than_it_was_trained_on(chains, monkeypatch):
     model, seen = language_model.LanguageModel("35M"), []
-    sequence, inner = "".join(chain.sequence for chain in chains)[:1100], model._embed
-    monkeypatch.setattr(model, "_embed", lambda part: seen.append(inner(part)) or seen[-1])
+    sequence, inner = "".join(chain.sequence for chain in chains)[:1100], language_model._joined
+    monkeypatch.setattr(language_model, "_joined", lambda parts, spans: seen.extend(parts) or inner(parts, spans))
     whole, (first, last) = model.embed(sequence), seen
     assert max(len(first.states), len(last.states)) <= 1022
     assert torch.equal(whole.states, torch.cat([first.states[:550], last.states[-550:]]))

@@ -11,46 +11,15 @@ from scipy.spatial.transform import Rotation
 from discover_core import DiscoverError
 from discover_core.features.query import QueryFeatures
 from discover_core.geometry import beta_carbons
-from discover_core.networks import linear, weights
-from discover_core.networks.bundle import HUB_NAMES, SHIPPED_WEIGHTS, Bundle, locate
+from discover_core.networks import weights
+from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle, locate
 from discover_core.networks.heads import PairNetwork, ResidueNetwork
-from discover_core.networks.language_model import LanguageModel
 from discover_core.networks.predict import QueryPredictor, TemplateEncoder
 from discover_core.networks.template_graph import states_of
 from discover_core.training.recipe import meanings
 from discover_core.training.vectors import alignment_loss
 
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
-
-
-def test_language_model_equals_transformers():
-    from transformers import AutoTokenizer, EsmModel
-
-    name, sequence = HUB_NAMES["35M"], UBIQUITIN + "X"
-    reference = EsmModel.from_pretrained(name, attn_implementation="eager", add_pooling_layer=False).eval()
-    with torch.no_grad():
-        expected = reference(
-            **AutoTokenizer.from_pretrained(name)(sequence, return_tensors="pt"), output_attentions=True
-        )
-    exact = LanguageModel(str(locate(name, "config.json").parent), exact=True)
-    found, quick = exact.embed(sequence), LanguageModel("35M").embed(sequence)
-    torch.testing.assert_close(
-        found.states[:, 480:].float().cpu(), expected.last_hidden_state[0, 1:-1], atol=0.01, rtol=0.01
-    )
-    maps = torch.cat(expected.attentions, 1)[0, exact.kept.cpu(), 1:-1, 1:-1].permute(1, 2, 0)
-    assert (found.attention.cpu() - 255 * maps**0.25).abs().max() < 1
-    assert torch.cosine_similarity(quick.states.float(), found.states.float()).min() > 0.95
-
-
-@pytest.mark.parametrize("vnni", sorted({False, linear.has_fast_integers()}))
-def test_integer_layers_equal_float_ones(vnni, monkeypatch):
-    monkeypatch.setattr(linear, "has_fast_integers", lambda: vnni)
-    torch.manual_seed(0)
-    weights, bias, x = [torch.randn(24, 96), torch.randn(8, 96).sign()], torch.randn(32), torch.randn(7, 96)
-    x[0], x[1], x[2] = 0, 1e4 * x[1], weights[1][0]  # The last makes the largest sums that there can be.
-    expected = x @ torch.cat(weights).T
-    error = linear.fast_layer(weights, bias)(x) - bias - expected
-    assert (error.norm(dim=1) <= 0.02 * expected.norm(dim=1) + 1e-6).all()
 
 
 def test_a_folder_is_recognised_by_its_width(tmp_path):

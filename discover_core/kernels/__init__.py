@@ -8,7 +8,8 @@
     pairs, secondary         a structure's contacts, orientations and secondary structure
     superpose, agreement     TM-score, and how a template's distances agree with predicted ones
     energy, packing          the builder's minimiser and side chains
-    depth, rounding          counting an MSA's sequences, and 8-bit rounding for the language model
+    products, transformer    the language model in integers: its matrix products, and all between them
+    depth                    counting an MSA's sequences
     options, vectors         the decorators and the three-vector arithmetic that the others share
 
 Conventions: Q is the query's length, T the template's and L that of any chain. Indices count from 0, with i and k in

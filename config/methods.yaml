@@ -15,3 +15,13 @@ variants:
   # What `discover thread` builds, and what the predictions give with no search at all.
   discover_default: { method: discover, protocol: predicted, max_templates: 5, against: discover_restraints }
   no_template: { protocol: predicted, max_templates: 0, builder: builtin, against: discover_restraints }
+
+claims:
+  DisCovER beats profile threading:
+    discover: [hhsearch, mmseqs]
+    paper: [hhsearch, mmseqs]
+    discover_restraints: [hhsearch_restraints]
+    paper_restraints: [hhsearch_restraints]
+  a template helps the predictions:
+    discover_restraints: [no_template]
+    discover_default: [no_template]

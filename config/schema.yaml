@@ -239,6 +239,8 @@ $defs:
               type: integer}
             group_copies: {default: true, description: 'Whether identical and nearly identical templates are searched as one,
                 which lists the others.', title: Group Copies, type: boolean}
+            similar: {default: 40, description: How many of the templates that the sequence alone finds reach stage 2 as well.,
+              maximum: 100000, minimum: 0, title: Similar, type: integer}
             prefilter: {default: 0.04, description: The share of a large library that passes the prefilter. `off` scores every
                 template., maximum: 1, minimum: 0, title: Prefilter, type: number}
             pair_score: {const: log-odds, default: log-odds, title: Pair Score, type: string}
@@ -271,6 +273,8 @@ $defs:
               type: integer}
             group_copies: {default: true, description: 'Whether identical and nearly identical templates are searched as one,
                 which lists the others.', title: Group Copies, type: boolean}
+            similar: {default: 0, description: How many of the templates that the sequence alone finds reach stage 2 as well.,
+              maximum: 100000, minimum: 0, title: Similar, type: integer}
             profile: {default: 1.0, maximum: 10, minimum: 0, title: Profile, type: number}
             secondary: {default: 0.66, maximum: 10, minimum: 0, title: Secondary, type: number}
             structure_profile: {default: 0.39, maximum: 10, minimum: 0, title: Structure Profile, type: number}
@@ -309,6 +313,8 @@ $defs:
               type: integer}
             group_copies: {default: true, description: 'Whether identical and nearly identical templates are searched as one,
                 which lists the others.', title: Group Copies, type: boolean}
+            similar: {default: 40, description: How many of the templates that the sequence alone finds reach stage 2 as well.,
+              maximum: 100000, minimum: 0, title: Similar, type: integer}
             prefilter: {default: 0.04, description: The share of a large library that passes the prefilter. `off` scores every
                 template., maximum: 1, minimum: 0, title: Prefilter, type: number}
             pair_score: {const: treecrf, default: treecrf, title: Pair Score, type: string}
@@ -519,6 +525,16 @@ properties:
     - {type: 'null'}
     default: null
     description: The variant that the methods are tested against. By default the first.
+  claims:
+    additionalProperties:
+      patternProperties:
+        ^[A-Za-z0-9][A-Za-z0-9_-]*$:
+          items: {pattern: '^[A-Za-z0-9][A-Za-z0-9_-]*$', type: string}
+          type: array
+      type: object
+    default: {}
+    description: 'For each claim: the variants that it says are better, each with those that it should beat.'
+    type: object
   training:
     anyOf:
     - {$ref: '#/$defs/Training'}

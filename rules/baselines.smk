@@ -34,7 +34,7 @@ rule baseline:
     input:
         targets=rules.targets.output.targets,
         library=LIBRARY,
-        predictions=output_of("predict"),
+        predictions=baseline_predictions,
         excluded=rules.exclude.output.excluded,
         source=baseline_source,
     output:
@@ -52,7 +52,7 @@ rule baseline:
     params:
         program=lambda wildcards: variant(wildcards).entry.baseline or "folder",
         sources=lambda wildcards, input: variant(wildcards).entry.alignments or input.source,
-        shortlist=lambda wildcards: variant(wildcards).method.scan.shortlist,
+        shortlist=oracle_shortlist,
         profiles=CONFIG.profiles or [],
         subsets=entry("subsets"),
         library=library_folder,
@@ -65,3 +65,13 @@ rule baseline:
         " --excluded {input.excluded:q} --program {params.program:q} --sources {params.sources:q}"
         " --shortlist {params.shortlist:q} --profiles {params.profiles:q} --subsets {params.subsets:q}"
         " --library {params.library:q} --networks {params.networks:q} --threads {threads} --out {output:q} 2> {log:q}"
+
+
+rule prepare:
+    """All that depends on no prediction, so that it can run ahead, or on another machine. A later run reuses it."""
+    input:
+        rules.language_model.output,
+        expand(rules.exclude.output, shard=range(len(PLAN.shards))),
+        expand(rules.database.output, program=sorted(PLAN.programs)),
+        expand(rules.baseline.output, job=PLAN.unaided_jobs, shard=range(len(PLAN.shards))),
+    localrule: True

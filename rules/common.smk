@@ -113,6 +113,10 @@ def baseline_source(wildcards):
     return expand(rules.database.output, program=program) if program else []
 
 
+def baseline_predictions(wildcards):
+    return output_of("predict")(wildcards) if variant(wildcards).entry.baseline == "hhsearch" else []
+
+
 def library_for_targets(wildcards):
     """The library, if a target's sequence must come from it."""
     shard = PLAN.shards[int(wildcards.shard)]
@@ -141,6 +145,10 @@ def settings_of(stage):
 def entry(key):
     """A key of the variant's entry in the config."""
     return lambda wildcards: getattr(variant(wildcards).entry, key)
+
+
+def oracle_shortlist(wildcards):
+    return variant(wildcards).method.scan.shortlist if variant(wildcards).entry.baseline == "oracle" else 0
 
 
 def wanted_draw(wildcards):

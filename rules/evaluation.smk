@@ -44,6 +44,7 @@ rule tables:
         table("tables/table1", "Table 1: methods"),
         table("tables/table2", "Table 2: ablations"),
         table("tables/table3", "Table 3: subsets"),
+        table("tables/claims", "Claims"),
         table("tables/sensitivity", "Sensitivity"),
         table("tables/alignments", "Alignments of given pairs"),
         table("tables/confidence", "Confidence"),

@@ -1,6 +1,7 @@
 """Configs, drawn sets, fair comparisons and the tables."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ import yaml
 from conftest import fasta, table
 from scipy import stats
 from snakemake.utils import update_config
-from workflow import ROOT, replayed
+from workflow import ROOT, replayed, snakemake
 
 from discover_core import DiscoverError
 from discover_core.benchmark import hhsuite, statistics
@@ -262,10 +263,12 @@ def test_hhsearch_gets_real_files_unchanged(discover, library, chains):
     assert hhsuite.search(query, Path("database"))[0] == index.places[first.name]
 
 
-def tabulate(records):
+def tabulate(records, **layout):
     Path("sheet.tsv").write_text("# Set: my own\n")
     variants = {record["variant"]: {"against": "a"} for record in records}
-    layout = Layout(variants=variants, benchmarks={"": {"label": "mine", "sheet": "sheet.tsv"}})
+    benchmarks = {one.get("benchmark", "") for one in records}
+    benchmarks = {name: {"label": name or "mine", "sheet": "sheet.tsv"} for name in sorted(benchmarks)}
+    layout = Layout(variants=variants, benchmarks=benchmarks, **layout)
     about = {"benchmark": "", "subsets": [], "group": "", "sequence": "MKV", "length": 3, "template": "t"}
     for at, record in enumerate(records):
         flags = {"has_hits": True, "modelled": True, "paired": False}
@@ -284,6 +287,51 @@ def test_intervals_resample_clusters(discover, chains):
     (row,) = measured("tables/table1.tsv")
     assert [row[key] for key in ("groups", "mean_tm", "low", "high")] == ["2", "0.8300", "0.2000", "0.9000"]
     assert "- mine: my own." in Path("tables/table1.md").read_text()
+
+
+def test_claims_are_judged_on_the_targets_that_both_variants_have(discover):
+    """`b` loses on one benchmark, and is as often better as worse on the other. `c` ran on the first alone."""
+    losses = {"x": [0.1, 0.2, 0.3] * 2, "y": [0.05, -0.05] * 3}
+    records = [
+        {"variant": variant, "benchmark": name, "target": f"t{at}", "group": f"{name}{at}", "model_tm": 0.5 - by * loss}
+        for variant, by, names in (("a", 0, "xy"), ("b", 1, "xy"), ("c", -1, "x"))
+        for name in names
+        for at, loss in enumerate(losses[name])
+    ]
+    tabulate(records, claims={"a is best": {"a": ["b", "c", "not_run"]}})
+    keys = ("against", "benchmark", "targets", "groups", "difference", "verdict")
+    assert [tuple(map(row.get, keys)) for row in table("tables/claims.tsv")] == [
+        ("b", "all", "12", "12", "0.1000", "holds"),
+        ("b", "x", "6", "6", "0.2000", "holds"),
+        ("b", "y", "6", "6", "0.0000", "undecided"),
+        ("c", "x", "6", "6", "-0.2000", "fails"),
+    ]
+
+
+def test_the_neighbourhood_term_is_tested_by_itself(discover):
+    plan = plan_of()
+    for better, (worse,) in plan.layout.claims["the neighbourhood term helps"].items():
+        first, second = (plan.variants[name].method.settings() for name in (better, worse))
+        assert first | {"neighbourhood": False} == second != first
+
+
+@pytest.mark.skipif(not shutil.which("mmseqs"), reason="MMseqs2 is not installed")
+def test_what_is_prepared_needs_no_prediction_and_outlasts_a_change_of_settings(discover):
+    def planned(*arguments, **config):
+        status, output = snakemake(config, *arguments, "--dry-run")
+        assert status == 0, output
+        return set(re.findall(r"^ +output: results/(\S+)$", output, re.MULTILINE))
+
+    early = planned("prepare")
+    assert {path.split("/")[0] for path in early} == {
+        "logs",
+        "library",
+        "targets",
+        "excluded",
+        "databases",
+        "baselines",
+    }
+    assert early < planned(defaults={"settings": {"shortlist": 7}})
 
 
 @pytest.mark.parametrize("failure", [{"error": "no model"}, {"template": None}])

@@ -26,12 +26,13 @@ from discover_core.pairing import fit_alignment, pair_residues
 from discover_core.records import Alignment
 from discover_core.records.stages import Aligned, AlignedTemplate, Candidates, Match, Prediction
 from discover_core.search.scores import KEPT, best_of
+from discover_core.windows import windows
 
 _NO_PAIRS = np.zeros((0, 2), int)
 Answer = tuple[Aligned, float]
 """With the target's share of the seconds that were spent for several targets at once."""
-Program = Callable[[Target, Prediction, set[int]], Answer]
-"""Answers a target, given the templates that it may use."""
+Program = Callable[..., Answer]
+"""Answers a target, given the templates that it may use. HHsearch alone takes its prediction too."""
 
 
 def _answer(order: list[int], pairs: Ints, shared_seconds: float = 0) -> Answer:
@@ -78,7 +79,7 @@ class Baselines:
         locks = defaultdict[str, threading.Lock](threading.Lock)
         searched: dict[str, tuple[list[int], float]] = {}
 
-        def answer(target: Target, prediction: Prediction, allowed: set[int]) -> Answer:
+        def answer(target: Target, allowed: set[int], prediction: Prediction) -> Answer:
             query = writer.of_query(proteins[target.name], target.sequence, prediction.windows, target.inputs)
             start = time.perf_counter()
             if len(allowed) == 1:
@@ -112,7 +113,7 @@ class Baselines:
                 found[sequences[int(query[1:])]].append((float(evalue), int(template[1:]), *rest))
         each = (time.perf_counter() - start) / max(len(sequences), 1)
 
-        def answer(target: Target, prediction: Prediction, allowed: set[int]) -> Answer:
+        def answer(target: Target, allowed: set[int]) -> Answer:
             rows = sorted(row for row in found[target.sequence] if row[1] in allowed)
             pairs = Alignment.from_rows(*rows[0][4:]).pairs + np.array(rows[0][2:4], int) - 1 if rows else _NO_PAIRS
             return _answer(list(dict.fromkeys(row[1] for row in rows)), pairs, each)
@@ -123,9 +124,9 @@ class Baselines:
         """TM-align with the native, over stage 1's shortlist. It is a ceiling, and no prediction."""
         from discover_core.evaluation.tm_align import tm_align
 
-        def answer(target: Target, prediction: Prediction, allowed: set[int]) -> Answer:
+        def answer(target: Target, allowed: set[int]) -> Answer:
             found = [one for part in self.sources for one in StageFolder(part, Candidates).load(target.name)[0].windows]
-            ranked = best_of(found, self.shortlist * len(prediction.windows)).templates.tolist()
+            ranked = best_of(found, self.shortlist * len(windows(len(target.sequence)))).templates.tolist()
             native, best = native_of(target, self.library), list(dict.fromkeys(ranked))[: self.shortlist]
             aligned = {at: tm_align(native, self.library.chain(at), close=False) for at in best}
             order = sorted(aligned, key=lambda at: -aligned[at][1])
@@ -138,7 +139,7 @@ class Baselines:
         """Two-row aligned FASTA files that are named after the targets. The second header is the template's id."""
         files = files_of(self.targets, self.sources[0])
 
-        def answer(target: Target, prediction: Prediction, allowed: set[int]) -> Answer:
+        def answer(target: Target, allowed: set[int]) -> Answer:
             if not (paths := files.get(target.name)):
                 return _answer([], _NO_PAIRS)
             name = read_records(paths[0])[-1][0].split()[0]

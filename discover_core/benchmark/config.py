@@ -181,6 +181,8 @@ class Config(Settings):
     """Run these variants alone."""
     reference: str | None = None
     """The variant that the methods are tested against. By default the first."""
+    claims: dict[str, dict[Name, list[Name]]] = Field(default={})
+    """For each claim: the variants that it says are better, each with those that it should beat."""
     training: Training | None = None
 
     def paths(self) -> list[tuple[str, str]]:

@@ -6,7 +6,6 @@ Both steps write an ordinary target sheet, whose first line says how it was made
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -121,9 +120,8 @@ def grade_sheet(
         matches[match.query].append(match)
     evalues = np.full(len(targets), np.inf)
     for at, target in enumerate(targets):
-        with suppress(DiscoverError):  # It has no template, which rule exclude reports.
-            left_out = set(excluder.excluded(target, threads).templates.tolist())
-            evalues[at] = min((one.evalue for one in matches[at] if one.template not in left_out), default=np.inf)
+        allowed = set(excluder.allowed(target, threads, np.array([one.template for one in matches[at]], int)).tolist())
+        evalues[at] = min((one.evalue for one in matches[at] if one.template in allowed), default=np.inf)
     limits = np.cumsum(list(shares.values())) / sum(shares.values())
     for rank, at in enumerate(np.argsort(evalues, kind="stable").tolist()):
         subset = list(shares)[np.searchsorted(limits, (rank + 0.5) / len(targets))]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from discover_core.arrays import Ints
 from discover_core.benchmark.programs import blast
 from discover_core.benchmark.targets import own_template, seed_of, template_named
 from discover_core.errors import DiscoverError
@@ -51,14 +52,18 @@ class BenchmarkExcluder:
             for match in blast(queries, list(library.sequences()), evalue, threads):
                 self.blasted[targets[match.query].name].append(match.template)
 
-    def excluded(self, target: Target, threads: int) -> Excluded:
-        """Raises if that leaves the target no template, or not the one that it is to be aligned to."""
+    def allowed(self, target: Target, threads: int, among: Ints | None = None) -> Ints:
+        """The templates that the rules leave to a target, of all or `among` these."""
         library, own = self.library, own_template(target, self.library)
         unwanted = self.blasted[target.name] + ([] if own is None else [own])
         if target.excluded_from and own is not None:
             shared = shared_levels(self.labels, library.names[own], library.names)
             unwanted += np.flatnonzero((shared >= target.excluded_from) | (shared < 0)).tolist()
-        allowed = np.setdiff1d(self.excluder.allowed(replace(target.query, name=target.id), threads), unwanted)
+        return np.setdiff1d(self.excluder.allowed(replace(target.query, name=target.id), threads, among), unwanted)
+
+    def excluded(self, target: Target, threads: int) -> Excluded:
+        """Raises if that leaves the target no template, or not the one that it is to be aligned to."""
+        library, allowed = self.library, self.allowed(target, threads)
         if target.template:
             if (template := template_named(target.template, library)) not in allowed:
                 raise DiscoverError(f"its template {target.template} is excluded")

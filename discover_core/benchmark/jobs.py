@@ -314,7 +314,7 @@ def baseline(
     targets: Path,
     subsets: list[str],
     library: Path,
-    predictions: Path,
+    predictions: Path | None,
     excluded: Path,
     program: str,
     sources: list[Path],
@@ -324,18 +324,18 @@ def baseline(
     threads: int,
     out: Path,
 ) -> None:
-    """Run another program on its `sources`, or read its alignments from them."""
+    """Run another program on its `sources`, or read its alignments from them. Only HHsearch needs `predictions`."""
     from discover_core.benchmark.baselines import Baselines
 
     shard, index = load_targets(targets, subsets), Library(library, Options(**networks).bundle)
     answer = getattr(Baselines(shard, index, sources, shortlist, profiles, threads), program)()
     seconds = {}
 
-    def work(target: Target, _: int, prediction: Prediction, left_out: Excluded) -> Aligned:
-        found, seconds[target.name] = answer(target, prediction, set(left_out.allowed.tolist()))
+    def work(target: Target, _: int, left_out: Excluded, *prediction: Prediction) -> Aligned:
+        found, seconds[target.name] = answer(target, set(left_out.allowed.tolist()), *prediction)
         return found
 
-    earlier = _earlier((predictions, Prediction), (excluded, Excluded))
+    earlier = _earlier((excluded, Excluded)) + (_earlier((predictions, Prediction)) if predictions else [])
     with new_stage(out, Aligned) as saved:
         for_each(shard, work, earlier, saved, threads)
         for name, shared in seconds.items():

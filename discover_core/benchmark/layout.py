@@ -1,5 +1,7 @@
 """What the tables and figures must know of a run's variants and benchmarks."""
 
+from pydantic import Field
+
 from discover_core.config import Settings
 
 
@@ -33,6 +35,8 @@ class Layout(Settings):
 
     variants: dict[str, VariantRow]
     benchmarks: dict[str, BenchmarkPart]
+    claims: dict[str, dict[str, list[str]]] = Field(default={})
+    """As in the config."""
     not_installed: tuple[str, ...] = ()
     """The variants that were left out for want of their program."""
 

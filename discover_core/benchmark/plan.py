@@ -30,6 +30,7 @@ from discover_core.networks.bundle import digest
 from discover_core.supplied.files import files_by_query
 
 _TARGETS_PER_SHARD = 60
+_PROGRAMS = {"hhsearch", "mmseqs"}
 _FILES = ("sequences", "natives", "inputs")
 
 
@@ -51,9 +52,10 @@ def _with_defaults(values: Mapping[str, Any], folder: Path) -> Config:
         return _with_defaults(shipped("embedded") | {key: one for key, one in values.items() if one}, folder)
     if config.benchmarks and not config.variants:
         methods, has_table_2 = shipped("methods"), any(2 in one.tables for one in config.benchmarks.values())
-        variants = methods["variants"] | (shipped("ablations")["variants"] if has_table_2 else {})
-        defaults = methods["defaults"] | values.get("defaults", {})
-        return checked(Config, {**values, "variants": variants, "defaults": defaults}, "the config's ")
+        ablations = shipped("ablations") if has_table_2 else {}
+        merged = {key: ablations.get(key, {}) | methods[key] | values.get(key, {}) for key in ("claims", "defaults")}
+        merged["variants"] = methods["variants"] | ablations.get("variants", {})
+        return checked(Config, {**values, **merged}, "the config's ")
     return config
 
 
@@ -112,7 +114,7 @@ class Plan:
         has_inputs = any(target.inputs for target in every) or any("inputs" in self.sources[n] for n in self.draws)
         variants = read_variants(config, has_inputs)
         optional = {name: one.entry.baseline for name, one in variants.items() if one.entry.if_installed}
-        programs = {name: program for name, program in optional.items() if program in ("hhsearch", "mmseqs")}
+        programs = {name: program for name, program in optional.items() if program in _PROGRAMS}
         self.not_installed = [name for name, program in programs.items() if not (has_programs or shutil.which(program))]
         self.variants = {name: one for name, one in variants.items() if name not in self.not_installed}
         if not self.variants:
@@ -201,7 +203,17 @@ class Plan:
                 exclusions=_in_words(self.rules[name]),
                 most=source.get("most"),
             )
-        return Layout(variants=rows, benchmarks=parts, not_installed=tuple(self.not_installed))
+        return Layout(variants=rows, benchmarks=parts, claims=config.claims, not_installed=tuple(self.not_installed))
+
+    @property
+    def programs(self) -> set[str]:
+        """The baselines that search a database of their own."""
+        return _PROGRAMS & {one.entry.baseline for one in self.variants.values()}
+
+    @property
+    def unaided_jobs(self) -> list[str]:
+        """The jobs of rule `baseline` that need no prediction."""
+        return sorted({self.job(one, "baseline") for one in self.variants.values() if one.searches_unaided})
 
     def job(self, variant: Variant, stage: str) -> str:
         """The name of a variant's job. If it runs on some targets alone, another's job over all of them may serve."""

@@ -42,11 +42,11 @@ def _refuse_the_unanswered(scores: pd.DataFrame) -> None:
 
 def _groups(scores: pd.DataFrame) -> Iterator[tuple[int, str]]:
     """For each row without a fold or cluster of its own: its cluster among the sequences of its benchmark."""
-    for _, part in scores[scores["group"] == ""].groupby("benchmark"):
+    for benchmark, part in scores[scores["group"] == ""].groupby("benchmark"):
         clusters, longest_first = Clusters(_CLUSTER_IDENTITY), sorted(set(part["sequence"]), key=lambda s: (-len(s), s))
         numbers = {sequence: clusters.add(sequence) + 1 for sequence in longest_first if sequence}
         for row, target, sequence in zip(part.index, part["target"], part["sequence"], strict=True):
-            yield row, f"cluster{numbers[sequence]}" if sequence else target
+            yield row, f"{benchmark}.cluster{numbers[sequence]}" if sequence else target
 
 
 def read_scores(parts: Sequence[Path], layout: Layout) -> pd.DataFrame:

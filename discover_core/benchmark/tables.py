@@ -55,7 +55,7 @@ def _escaped(text: str) -> str:
 
 def _markdown(columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> str:
     used = [one for one in columns if one not in ("source", "target_set", "citation") and any(r.get(one) for r in rows)]
-    used.sort(key=lambda column: {"benchmark": 0, "variant": 1, "protocol": 2}.get(column, 3))
+    used.sort(key=lambda column: {"claim": -1, "benchmark": 0, "variant": 1, "protocol": 2}.get(column, 3))
     lines = [used, ["---"] * len(used), *([row.get(column, "") for column in used] for row in rows)]
     return "".join(f"| {' | '.join(map(_escaped, line))} |\n" for line in lines) if rows else "None.\n"
 
@@ -124,6 +124,22 @@ def _comparison(scores: pd.DataFrame, against: Mapping[str, str], layout: Layout
             del row["mean"]
             rows.append(row | {"protocol": layout.variants[row["variant"]].protocol})
     return rows
+
+
+def _claims(scores: pd.DataFrame, layout: Layout) -> Iterator[Row]:
+    """Each claim's paired differences in the models' TM-score: over ALL benchmarks together, and then by subset."""
+    scores = scores[scores["modelled"]].set_index(["benchmark", "target"], drop=False).rename_axis(["of", "id"])
+    for claim, pairs in layout.claims.items():
+        for better, worse in ((one, other) for one, others in pairs.items() for other in others):
+            own, other = (scores[scores["variant"] == name] for name in (better, worse))
+            own = own.loc[own.index.intersection(other.index)]
+            together = [(ALL, ALL, own)] * (own["benchmark"].nunique() > 1)
+            for benchmark, subset, part in (*together, *by_subset(own)):
+                test = paired(part["model_tm"], other["model_tm"].loc[part.index], part["group"])
+                low, high = test["difference_low"], test["difference_high"]
+                row = {"claim": claim, "variant": better, "against": worse, "benchmark": benchmark, "subset": subset}
+                verdict = "holds" if low > 0 else "fails" if high < 0 else "undecided"
+                yield {**row, "targets": len(part), "groups": part["group"].nunique(), **test, "verdict": verdict}
 
 
 def _means(scores: pd.DataFrame) -> list[Row]:
@@ -226,6 +242,13 @@ def write_tables(parts: Sequence[Path], layout: Layout, published: Path, folder:
             notes=_notes(shown, layout),
             wide=number > 1,
         )
+    write_table(
+        tables / "claims.tsv",
+        list(_claims(scores, layout)),
+        "Claims: paired differences in the models' TM-score",
+        columns=["claim"],
+        notes=["A claim holds or fails where the 95% interval, from resampling the groups, leaves out 0."],
+    )
     failed = scores[scores["status"] != "ok"][["variant", "target", "status", "benchmark"]].to_dict("records")
     write_table(tables / "failures.tsv", failed, "Failed targets, which score 0")
     with_pairs = [

@@ -35,6 +35,11 @@ class Variant:
         """Whether it has hits. A folder of models has none, nor has a model from the prediction alone."""
         return not self.entry.models and self.entry.max_templates > 0
 
+    @property
+    def searches_unaided(self) -> bool:
+        """Whether its alignments owe nothing to our predictions: HHsearch's take them, and the oracle's our scan."""
+        return self.entry.baseline == "mmseqs" or bool(self.entry.alignments)
+
     def settings(self, stage: str) -> dict[str, Any]:
         """The settings that a stage reads: `predict`, `scan`, `align`, `build`, or any between those two."""
         method, every = self.method, self.method.settings()
@@ -56,6 +61,8 @@ class Variant:
         if stage not in SHARED_STAGES:
             return self.name
         key: tuple[object, ...] = (self.settings(stage), method.supplied, [] if everywhere else entry.subsets)
+        if stage == "baseline" and entry.baseline != "oracle":  # No setting of ours reaches another program.
+            key = (None if self.searches_unaided else method.supplied, key[-1])
         label = method.scan.vectors if stage == "scan" else method.align.pair_score
         if stage != "scan" and not self.is_ours:
             label, key = entry.baseline or "given", (*key, entry.alignments)
@@ -84,6 +91,7 @@ def read_variants(config: Config, has_inputs: bool) -> dict[str, Variant]:
         "only": config.only,
         "reference": [config.reference],
         "against": [e.against for e in entries.values()],
+        "claims": [name for claim in config.claims.values() for one, rest in claim.items() for name in (one, *rest)],
     }
     ablated = [name for name, one in config.benchmarks.items() if 2 in one.tables]
     for key, names in named.items():

@@ -63,7 +63,7 @@ def by_domain(
     for row, residues in zip(inside, domains, strict=True):
         row[residues] = True
     shared = np.array([inside[:, hit.alignment.pairs[:, 0]].sum(axis=1) for hit in pool.hits]).reshape(
-        len(pool.hits), -1
+        len(pool.hits), len(domains)
     )
     hits = [
         replace(hit, domain=1 + int(own.argmax()) if len(own) else 0)

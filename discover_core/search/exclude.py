@@ -30,15 +30,15 @@ def identities(sequence: str, letters: Bytes, starts: Ints, lengths: Ints, threa
     """
     table = np.zeros((len(LETTERS), len(LETTERS) + 1), np.int32)
     table[:, :-1] = blosum62() * _POINT + np.diag(np.arange(len(LETTERS)) != UNKNOWN)
-    rows = table[encode(sequence)]
+    codes = encode(sequence)
 
     def chunks(starts: Ints, lengths: Ints) -> Chunks:
         column = np.arange(lengths.max())[:, None]
         block = np.where(column < lengths, letters.take(starts + column, mode="clip"), len(LETTERS))
-        for first, last in column_ranges(len(rows), *block.shape):
-            yield rows.take(block[first:last], axis=1), block[first:last]
+        for first, last in column_ranges(len(codes), *block.shape):
+            yield table.take(block[first:last], axis=1)[codes], block[first:last]
 
-    gaps = Recurrence(np.full((len(rows), 3), 11 * _POINT, np.int32), _POINT, local=False)
+    gaps = Recurrence(np.full((len(codes), 3), 11 * _POINT, np.int32), _POINT, local=False)
     return best_scores(starts, lengths, lambda *block: [chunks(*block)], [gaps], threads)[0] % _POINT / len(sequence)
 
 
@@ -99,10 +99,10 @@ class Excluder:
         """The templates that the list takes from this query."""
         return sorted({*self.listed.get("", []), *self.listed.get(query.name, [])})
 
-    def allowed(self, query: Query, threads: int = 1) -> Ints:
-        """The indices of the templates that remain. The counts go to the log."""
+    def allowed(self, query: Query, threads: int = 1, among: Ints | None = None) -> Ints:
+        """The indices of the templates that remain, of all or `among` these. The counts go to the log."""
         library, options = self.library, self.options
-        keep, counts = np.ones(len(library), dtype=bool), []
+        keep, counts = np.ones(len(library), dtype=bool) if among is None else np.isin(self._all, among), []
 
         def drop(reason: str, templates: Bools | Ints | list[int]) -> None:
             counts.append(f"{np.count_nonzero(keep[templates]):,} {reason}")

@@ -137,9 +137,9 @@ def _with_evidence(
     return list(in_threads(describe, aligned, threads))
 
 
-def _hit(sequence: str, one: AlignedTemplate, library: Library, copies: tuple[str, ...]) -> Hit:
+def _hit(sequence: str, one: AlignedTemplate, library: Library, copies: tuple[int, ...]) -> Hit:
     """With the score of Eq 1, and not yet judged."""
-    chain = replace(library.chain(one.template), copies=copies)
+    chain = library.standing_for(one.template, copies)
     pairs, z = one.match.pairs, (one.z_without_geometry, one.z_with_geometry)
     reliability = np.full(len(pairs), np.nan) if one.match.reliability is None else one.match.reliability
     return Hit(chain, Alignment(sequence, chain.sequence, pairs), sum(z), np.nan, np.nan, np.nan, reliability, *z)

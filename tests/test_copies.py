@@ -9,6 +9,7 @@ from Bio.Align import PairwiseAligner
 
 from discover_core import Options, thread
 from discover_core.alphabet import encode
+from discover_core.formats.results import hit_row
 from discover_core.kernels.copies import group_leaders
 from discover_core.library.build import write_library
 from discover_core.networks.bundle import Bundle
@@ -41,6 +42,8 @@ def test_groups_agree_with_biopythons_alignments():
 def redundant(chains, tmp_path_factory):
     chain, folder = chains[0], tmp_path_factory.mktemp("redundant") / "lib"
     copies = [replace(chain, name=f"copy{n}", resolution=resolution) for n, resolution in enumerate((2.5, 1.5, 2.0))]
+    bound = [("ZN", "FAD"), ("MG",), ("MG", "ZN")]
+    copies = [replace(copy, ligands=ligands) for copy, ligands in zip(copies, bound, strict=True)]
     mutant = replace(chain, name="mutant", sequence=mutated(chain.sequence, {30}))
     relative = replace(chain, name="relative", sequence=mutated(chain.sequence, range(0, len(chain), 5)))
     write_library([*copies, mutant, relative, *chains[1:4]], folder, Bundle(), 1)
@@ -52,10 +55,16 @@ def test_copies_are_one_hit_and_exclusions_take_members(redundant, chains, tmp_p
     (tmp_path / "exclude.txt").write_text("excluding\tcopy1\n")
     queries = {"same": sequence, "mutant": mutated(sequence, {30}), "excluding": sequence}
     options = Options(library=redundant, exclude=tmp_path / "exclude.txt", top=2, model=False, threads=1)
-    assert [[(hit.template.name, hit.template.copies) for hit in one.hits] for one in thread(queries, options)] == [
+    results = list(thread(queries, options))
+    assert [[(hit.template.name, hit.template.copies) for hit in one.hits] for one in results] == [
         [("copy1", ("copy2", "copy0", "mutant")), ("relative", ())],
         [("mutant", ("copy1", "copy2", "copy0")), ("relative", ())],
         [("copy2", ("copy0", "mutant")), ("relative", ())],
+    ]
+    assert [hit_row(1, one.hits[0])["copy_ligands"] for one in results] == [
+        "ZN:copy2,FAD:copy0",
+        "MG:copy1,ZN:copy2,FAD:copy0",
+        "FAD:copy0",
     ]
     (apart,) = thread({"same": sequence}, replace(options, settings={"group_copies": "off"}, top=5))
     assert {hit.template.name for hit in apart.hits} == {"copy0", "copy1", "copy2", "mutant", "relative"}

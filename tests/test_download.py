@@ -63,7 +63,7 @@ def test_what_arrives_is_verified(discover, scope, faults):
 
 
 @pytest.mark.parametrize("version", ["v4_4_0", "v4_3_0"])
-def test_a_library_by_name_is_downloaded_once(discover, server, chains, monkeypatch, tmp_path, version):
+def test_a_library_by_name_is_downloaded_once(discover, server, chains, monkeypatch, tmp_path, caplog, version):
     monkeypatch.setenv("DISCOVER_CACHE", str(tmp_path / "cache"))
     top = CATH.format(version)
     server.files = {
@@ -77,6 +77,7 @@ def test_a_library_by_name_is_downloaded_once(discover, server, chains, monkeypa
     }
     server.faults = ["limited"] * 6
     folder = library_folder(Options(library="cath40"))
+    assert ("v4_4_0.pdb.tgz, so trying the release before it" in caplog.text) == (version == "v4_3_0")
     chain = Structures(folder).chain(0)
     assert (chain.name, chain.label, chain.sequence) == ("1oaiA00", "1.10.8.10", chains[0].sequence)
     assert (chain.label_name, chain.url) == ("Helicase, Ruva Protein; domain 3", "https://www.rcsb.org/structure/1oai")

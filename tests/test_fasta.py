@@ -70,7 +70,7 @@ def test_bad_sequences_name_their_cause(tmp_path, sequence, cause):
     ("data", "cause"),
     [
         (b" \n", "empty"),
-        (">q\nMKVLA".encode("utf-16"), "UTF-8"),
+        (">q\nMKVLA".encode("utf-16-le"), "UTF-8"),
         (b"My proteins\n>q\nMKVLA", "before the first"),
         (f"{ONE}\n{TWO}\n".encode(), "one protein or several"),
         (f"{ONE[:20]}\n\n{TWO[:18]}\n".encode(), "one protein or several"),

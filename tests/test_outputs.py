@@ -219,11 +219,12 @@ def as_excel_saves(cell):
 
 
 @pytest.mark.parametrize("columns", [None, ("template", "rank"), ("rank", "identity"), ("query_row", "rank")])
-def test_hits_that_went_through_a_spreadsheet(run, tmp_path, columns):
+@pytest.mark.parametrize(("encoding", "delimiter"), [("utf-8-sig", ";"), ("utf-16", "\t")])
+def test_hits_that_went_through_a_spreadsheet(run, tmp_path, columns, encoding, delimiter):
     rows, library = table(run / "q/hits.tsv")[::-2], Structures(run.parent / "lib")
     rows.append(table(run / "q/hits.tsv")[0])
-    with (tmp_path / "hits.tsv").open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.DictWriter(file, columns or list(rows[0]), delimiter=";", quoting=1, extrasaction="ignore")
+    with (tmp_path / "hits.tsv").open("w", newline="", encoding=encoding) as file:
+        writer = csv.DictWriter(file, columns or list(rows[0]), delimiter=delimiter, quoting=1, extrasaction="ignore")
         writer.writeheader()
         writer.writerows({key: as_excel_saves(cell) for key, cell in row.items()} for row in rows)
     recorded = unpack(parse_details((run / "q/details.js").read_text()))["hits"]

@@ -202,6 +202,52 @@ def test_a_query_with_three_domains(browser, run, templates):
     browser.shows("#pair", f"Hit {last['rank']}: {last['template']}")
 
 
+def test_page_down_leaves_the_box_of_hits_at_its_end(browser, run):
+    from selenium.webdriver import ActionChains, Keys
+
+    browser.open(run / "report.html", "#query=sp|P12345|X")
+    browser.shows("#pair", "Hit 1")
+    browser.find("#hits tbody tr:nth-child(2) td").click()
+    browser.shows("#pair", "Hit 2")
+    left = "const box = byId('hits').firstChild; return box.scrollHeight - box.clientHeight - box.scrollTop"
+    start = browser.script("return scrollY")
+    assert browser.script(left) > 0
+    assert browser.script("return document.querySelector('#hits table').getBoundingClientRect().height % 1") == 0
+    for _ in range(8):
+        ActionChains(browser.driver).send_keys(Keys.PAGE_DOWN).perform()
+    browser.until(lambda: browser.script("return scrollY") > start)
+    assert browser.script(left) == 0
+
+
+def test_a_query_with_a_domain_in_two_parts_or_with_none(browser, templates, tmp_path):
+    outer, inner = (replace(chain, copies=("9xyz_A",), copy_ligands={"ZN": "9xyz_A"}) for chain in templates[:2])
+    query, end = dc.Query("q", outer.sequence[:30] + inner.sequence + outer.sequence[30:]), 30 + len(inner)
+    segments = [((0, 30), (end, len(query.sequence))), ((30, end),)]
+
+    def hit(number, chain):
+        pairs = np.column_stack([dc.Domain(number, segments[number - 1]).residues, np.arange(len(chain))])
+        alignment = dc.Alignment(query.sequence, chain.sequence, pairs)
+        return dc.Hit(chain, alignment, 1, 0.99, 1e-5, 0.5, np.full(len(chain), 0.9), domain=number)
+
+    def show(hits, domains):
+        (tmp_path / "page.html").write_text(dc.Result(query, hits, domains=domains).report().html, "utf-8")
+        browser.open(tmp_path / "page.html")
+        browser.shows("#pair", "Hit 1")
+
+    hits = (hit(1, outer), hit(2, inner))
+    show(hits, tuple(map(dc.Domain, (1, 2), segments, hits)))
+    first, second, _ = browser.texts("#ruler .domain")
+    assert (first[:11], second[:11], first[11:]) == ("part 1 of 2", "part 2 of 2", second[11:])
+    bracket, around = (browser.find(f"#ruler {one}").rect for one in (".bracket", ".domain:nth-child(3)"))
+    assert bracket["x"] < around["x"] < around["x"] + around["width"] < bracket["x"] + bracket["width"]
+    assert "HEM,(ZN)" in browser.texts("#hits td")
+    assert "in copies only: ZN in 9xyz_A" in browser.find("#about").text
+
+    show(tuple(replace(one, domain=0, probability=0.1) for one in hits), ())
+    assert (browser.texts("#ruler .domain, #ruler .bare"), browser.find("#domains").text) == (["no domain"], "")
+    assert "belong to no domain" in browser.find("#ruler").text
+
+
 def test_a_large_run_loads_each_query_from_its_folder_also_of_format_1(browser, tmp_path, monkeypatch, chains):
     with tarfile.open(Path(__file__).parent / "frozen" / "run-format-1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")

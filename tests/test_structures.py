@@ -281,6 +281,28 @@ def test_a_bound_peptide_is_no_subunit(data):
     assert read_chain(data / "entries" / "4e43.pdb").oligomeric_state == "homodimer"
 
 
+@pytest.mark.parametrize(
+    ("file", "kind"), [("4e43.pdb", "peptide"), ("4zhl.cif", "peptide"), ("1lcd.cif", "DNA"), ("3p49.pdb", "RNA")]
+)
+def test_bound_polymers_are_ligands(data, file, kind):
+    assert kind in max(read_chains(data / "entries" / file), key=len).ligands
+
+
+@pytest.mark.parametrize(("shift", "length", "ligands"), [(2, 15, ("peptide",)), (200, 15, ()), (2, 16, ())])
+def test_a_peptide_is_a_ligand_if_it_is_short_and_touches(read, chains, shift, length, ligands):
+    found = read(atom_lines(chains[0]), "TER\n", atom_lines(chains[0], "B", shift=shift)[:length])
+    assert [chain.ligands for chain in found.chains] == [ligands, ()]
+
+
+def test_ar0_is_arginine_in_a_chain_and_a_ligand_beside_it(read, chains):
+    chain = next(chain for chain in chains if "R" in chain.sequence)
+    lines = atom_lines(chain)
+    ligand = atom_lines(chain, first=900, shift=2)[20].splitlines()
+    ligand = [f"HETATM{line[6:17]}AR0{line[20:]}\n" for line in ligand]
+    (found,) = read("".join(lines).replace("ARG", "AR0"), "TER\n", ligand).chains
+    assert (found.sequence, found.ligands) == (chain.sequence, ("AR0",))
+
+
 def test_a_title_that_fills_its_line(tmp_path, structures, chains):
     title = "A" * 63 + " ACTIVE"
     text = f"TITLE     {title}\nTITLE    2 SITE\n" + (structures / f"{chains[0].name}.pdb").read_text()

@@ -53,7 +53,7 @@ class StageFolder(Generic[R]):
         if isinstance(value, np.ndarray):
             return {"array": [value.dtype.str, value.shape, base64.b64encode(value.tobytes()).decode()]}
         if isinstance(value, records.Chain):
-            return {"in_library": value.name, "copies": value.copies}
+            return {"in_library": value.name, "copies": value.copies, "copy_ligands": value.copy_ligands}
         if isinstance(value, QueryFeatures):  # Targets of one sequence share the file.
             file = f"{digest(*(np.asarray(getattr(value, one.name)).tobytes() for one in fields(value)))}.npz"
             if not (self.folder / file).exists():
@@ -67,8 +67,8 @@ class StageFolder(Generic[R]):
         match plain:
             case {"array": [dtype, shape, data]}:
                 return np.frombuffer(bytearray(base64.b64decode(data)), dtype).reshape(shape)
-            case {"in_library": name, "copies": copies} if self.library:
-                return replace(self.library.chain(self.library.places[name]), copies=tuple(copies))
+            case {"in_library": name, "copies": copies, **rest} if self.library:
+                return replace(self.library.chain(self.library.places[name]), copies=tuple(copies), **rest)
             case {"npz": file}:
                 return QueryFeatures.load(self.folder / file)
             case {"type": name, **values}:

@@ -21,7 +21,7 @@ from discover_core.records import Chain
 # fmt: off
 FORCE_FIELD_NAMES = {
     "HSD": "HIS", "HSE": "HIS", "HSP": "HIS", "HID": "HIS", "HIE": "HIS", "HIP": "HIS", "CYX": "CYS", "CYM": "CYS",
-    "ASH": "ASP", "GLH": "GLU", "LYN": "LYS",
+    "ASH": "ASP", "GLH": "GLU", "LYN": "LYS", "AR0": "ARG",
 }
 # fmt: on
 

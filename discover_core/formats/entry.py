@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from discover_core.arrays import Bools, Floats, Ints
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import plain_suffix, read_bytes
-from discover_core.formats.header import LONGEST_PEPTIDE
+from discover_core.formats.header import LONGEST_PEPTIDE, polymer_kind
 from discover_core.formats.residues import SHORTEST_QUERY
 from discover_core.formats.structure import chains_named, parse_file, parse_structure
 from discover_core.records import Chain
@@ -101,11 +101,7 @@ def _atoms(residues: Sequence[_Listed]) -> Atoms:
 
 def _ligand(residues: Sequence[_Listed]) -> Part:
     (chain_id, first), names = residues[0], [residue.name for _, residue in residues]
-    kinds = [gemmi.find_tabulated_residue(name) for name in names]
-    polymer = "peptide" if sum(kind.is_amino_acid() for kind in kinds) > 1 else ""
-    if sum(kind.is_nucleic_acid() for kind in kinds) > 1:
-        polymer = "DNA" if any(kind.kind == gemmi.ResidueKind.DNA for kind in kinds) else "RNA"
-    label = f"{chain_id} {first.seqid}".strip()
+    polymer, label = polymer_kind(names), f"{chain_id} {first.seqid}".strip()
     return Part(polymer or "-".join(names), label, _atoms(residues), (chain_id, first.subchain), polymer=polymer)
 
 

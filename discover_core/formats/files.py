@@ -8,6 +8,7 @@ import re
 import shutil
 import uuid
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,8 +48,9 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_lines(path: Path) -> list[str]:
-    """A UTF-8 file's lines, with any line ending."""
-    text = read_bytes(path).decode("utf-8-sig", errors="replace")
+    """A file's lines, with any line ending. It is UTF-8, or UTF-16 with the mark that Excel and PowerShell write."""
+    data = read_bytes(path)
+    text = data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig", errors="replace")
     text = re.sub(r"\0\s*(?=[>#]|\Z)", "\n", text)  # MMseqs2 ends each file with a NUL, and people join its files.
     if "\0" in text:
         raise DiscoverError(f"{path}: not UTF-8 text. Save it as plain text in UTF-8.")

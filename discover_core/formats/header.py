@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 
@@ -122,8 +122,32 @@ def _oligomeric_states(structure: gemmi.Structure, chains: Sequence[Chain]) -> d
     return states
 
 
+def polymer_kind(residue_names: Iterable[str]) -> str:
+    """What a ligand of these residues is called if it is a polymer.
+
+    >>> polymer_kind(["ACE", "ALA", "TYR"]), polymer_kind(["DA", "DT"]), polymer_kind(["G", "U"]), polymer_kind(["GLU"])
+    ('peptide', 'DNA', 'RNA', '')
+    """
+    kinds = list(map(gemmi.find_tabulated_residue, residue_names))
+    if sum(kind.is_nucleic_acid() for kind in kinds) > 1:
+        return "DNA" if any(kind.kind == gemmi.ResidueKind.DNA for kind in kinds) else "RNA"
+    return "peptide" if sum(kind.is_amino_acid() for kind in kinds) > 1 else ""
+
+
+def _bound_polymers(model: gemmi.Model, chains: Sequence[Chain]) -> Iterator[tuple[str, list[gemmi.Residue]]]:
+    """The kind and residues of each nucleic acid, and of each peptide that lies beside a longer chain."""
+    subunits = {chain.chain_id for chain in chains if len(chain) > LONGEST_PEPTIDE}
+    peptides = {chain.chain_id for chain in chains if subunits} - subunits
+    for part in model:
+        if part.name in subunits and len(part) and part[0].find_atom("CA", "*"):
+            continue
+        residues = [one for one in part if one.het_flag != "H" or one.entity_type == gemmi.EntityType.Polymer]
+        if (kind := polymer_kind(one.name for one in residues)) and (kind != "peptide" or part.name in peptides):
+            yield kind, residues
+
+
 def _ligands(structure: gemmi.Structure, chains: Sequence[Chain]) -> dict[str, list[str]]:
-    """By chain id, the components that touch the chain."""
+    """By chain id, the components and the kinds of polymer that touch the chain."""
     model = structure[0]
     protein = {
         (chain.chain_id, *place)
@@ -142,7 +166,7 @@ def _ligands(structure: gemmi.Structure, chains: Sequence[Chain]) -> dict[str, l
     in_chains = {name for entity in structure.entities for name in entity.full_sequence}
     ignored = ADDITIVES | {name for name in in_chains if not gemmi.find_tabulated_residue(name).is_standard()}
     found = [
-        residue
+        (residue.name, [residue])
         for part in model
         for residue in part
         if residue.het_flag == "H"
@@ -150,15 +174,20 @@ def _ligands(structure: gemmi.Structure, chains: Sequence[Chain]) -> dict[str, l
         and residue.entity_type != gemmi.EntityType.Polymer
         and not in_protein(part, residue)
     ]
+    found += _bound_polymers(model, chains)
     ligands: dict[str, list[str]] = defaultdict(list)
     if not found:
         return ligands
-    search = gemmi.NeighborSearch(model, gemmi.UnitCell(), BOUND).populate(include_h=False)
-    for residue in found:
-        marks = (mark for atom in residue for mark in search.find_atoms(atom.pos, radius=BOUND))
+    search, sizes = gemmi.NeighborSearch(model, gemmi.UnitCell(), BOUND), {one.chain_id: len(one) for one in chains}
+    for part in model:
+        if part.name in sizes:
+            search.add_chain(part, include_h=False)
+    for ligand, residues in found:
+        marks = (mark for one in residues for atom in one for mark in search.find_atoms(atom.pos, radius=BOUND))
         near = {(mark.chain_idx, mark.residue_idx) for mark in marks}
         for name in {model[part].name for part, at in near if in_protein(model[part], model[part][at])}:
-            ligands[name].append(residue.name)
+            if ligand != "peptide" or sizes[name] > LONGEST_PEPTIDE:
+                ligands[name].append(ligand)
     return ligands
 
 

@@ -26,7 +26,7 @@ HIT_COLUMNS = (
     "template_end", "query_coverage", "template_coverage", "z_without_geometry", "z_with_geometry", "expected_tm",
     "domain", "label", "released", "predicted", "description", "query_row", "template_row", "molecule", "fold_name",
     "superfamily_name", "pdb_entry", "resolution", "oligomeric_state", "ligands", *_DATABASES, "copies",
-    "related",
+    "related", "copy_ligands",
 )
 RESIDUE_COLUMNS = (
     "rank", "template", "query_position", "query_residue", "template_position", "template_residue", "author_chain",
@@ -111,6 +111,7 @@ def _about(chain: Chain) -> Row:
     lists = {key: chain.cross_references.get(key, ()) for key in _DATABASES}
     row: Row = {key: getattr(chain, key) for key in texts}
     row |= {key: ",".join(ids) for key, ids in (lists | {"ligands": chain.ligands, "copies": chain.copies}).items()}
+    row["copy_ligands"] = ",".join(f"{ligand}:{copy}" for ligand, copy in chain.copy_ligands.items())
     row |= {"released": str(chain.released or ""), "predicted": int(chain.predicted)}
     return row | {"resolution": float(chain.resolution or np.nan)}
 

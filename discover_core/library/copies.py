@@ -82,9 +82,9 @@ class Copies:
         likeness[close] = shared(members[close])
         return allowed[np.isin(allowed, members[np.lexsort((-likeness, groups))[~is_first]], invert=True)]
 
-    def of(self, templates: Ints, allowed: Ints) -> list[tuple[str, ...]]:
-        """For each of some templates, the ids of its allowed copies, best first."""
+    def of(self, templates: Ints, allowed: Ints) -> list[tuple[int, ...]]:
+        """For each of some templates, its allowed copies, best first."""
         groups, members = self._among(allowed)
         rows = np.flatnonzero(np.isin(members, templates))
         own = {int(members[row]): members[groups == groups[row]].tolist() for row in rows}
-        return [tuple(self._library.names[at] for at in own.get(one, ()) if at != one) for one in templates.tolist()]
+        return [tuple(at for at in own.get(one, ()) if at != one) for one in templates.tolist()]

@@ -76,6 +76,7 @@ def _classification(name: str, waiting: Path, threads: int) -> Plan:
         except download.NotAvailable:
             if release is RELEASES[name][-1]:
                 raise
+            log.warning("The site lacks %s, so trying the release before it", release.url(release.archive))
         else:
             break
     return Plan([partial(chains_of, [archive], threads)], release.archive, Labels(*release.tables(waiting)))

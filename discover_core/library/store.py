@@ -1,6 +1,7 @@
 """A library's structures: everything but the index that the template network derives from them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -134,6 +135,15 @@ class Structures:
             else None,
             **self.details(template),
         )
+
+    def standing_for(self, template: int, copies: Sequence[int]) -> Chain:
+        """One template with the ids of these copies, which come best first, and the ligands that they add."""
+        chain, added = self.chain(template), dict[str, str]()
+        for copy in copies:
+            for ligand in unpack_details(self._details[copy])["ligands"]:
+                if ligand not in chain.ligands:
+                    added.setdefault(ligand, self.names[copy])
+        return replace(chain, copies=tuple(self.names[copy] for copy in copies), copy_ligands=added)
 
     def block(self, first: int, last: int) -> Block:
         """The templates from `first` up to `last`, without it, as they are stored."""

@@ -68,13 +68,15 @@ class Chain:
     resolution: float | None = None
     """In Å."""
     ligands: tuple[str, ...] = ()
-    """The component ids of what is bound to it, without water and the additives of crystallisation."""
+    """What is bound to it, but for water and additives: component ids, and `peptide`, `DNA` or `RNA`."""
     oligomeric_state: str = ""
     """Of the first assembly that holds it, counting protein chains: `monomer`, `homodimer`, `hetero-14-mer`."""
     cross_references: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Ids by database: `uniprot`, `pfam`, `ec`, `cath` and `scop`."""
     copies: tuple[str, ...] = ()
     """Of a hit's template: the identical and nearly identical templates that it stands for."""
+    copy_ligands: Mapping[str, str] = field(default_factory=dict)
+    """The ligands that only its `copies` have, each with the best copy that has it."""
 
     def __len__(self) -> int:
         return len(self.sequence)

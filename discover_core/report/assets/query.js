@@ -4,7 +4,7 @@ const hitLink = (query) => (row) => link({ query: query.name, hit: row.rank }, r
 
 const domainColumns = (query) => [
   { heading: "Domain", key: "domain", help: "Counted from the N terminus. One in italics has no confident hit." },
-  { heading: "Residues", key: "segments", draw: (row) => dashed(row.segments), help: "The part of the query that its template covers." },
+  { heading: "Residues", key: "segments", draw: (row) => dashed(row.segments), help: "Its stretches of the query." },
   { heading: "Name", key: "name", wide: true, help: "Of the template's superfamily or fold, or else of the template. Only a likely relative gives one." },
   LABEL_COLUMN,
   { heading: "Template", key: "template", draw: (row) => (row.rank ? hitLink(query)(row) : row.template), help: "The domain's best hit." },
@@ -34,10 +34,10 @@ const hitColumns = (query) => [
     help: "The share of aligned pairs that are the same amino acid." },
   { heading: `Coverage of 1–${query.sequence.length}`, key: "query_start", number: true, draw: (hit) => coverage(query, hit),
     help: "Where the hit lies on the query, from orange (unreliable) to blue (reliable)." },
-  ...(query.domains.length > 1 ? [{ heading: "Domain", key: "domain", number: true, help: "The domain that it lies on." }] : []),
+  ...(query.domains.length > 1 ? [{ heading: "Domain", key: "domain", number: true, draw: (hit) => hit.domain || "", help: "The domain that it lies on, if any." }] : []),
   LABEL_COLUMN,
-  { heading: "Ligands", key: "ligands", draw: ({ ligands }) => ligands?.replace(/^((?:\w+,){3}).+/, "$1…"),
-    help: "What is bound to the template, by the PDB's component ids." },
+  { heading: "Ligands", key: "all_ligands", draw: (hit) => hit.all_ligands.replace(/^((?:[^,]+,){3}).+/, "$1…"),
+    help: "What is bound to the template, by the PDB's component ids. One in brackets is bound only to a copy." },
   { heading: "Copies", key: "copy_count", number: true, help: "How many nearly identical templates this hit stands for too." },
 ];
 
@@ -59,6 +59,8 @@ async function loadQuery(row) {
   for (const one of [...details.hits, ...details.domains]) one.doubtful = !one.confident && row.status !== "not judged";
   for (const hit of details.hits) {
     hit.columns = hit.reliability.length ? columnsOf(hit) : [];
+    hit.of_copies = [...(hit.copy_ligands ?? "").matchAll(/([^,:]+):([^,]+)/g)].map(([, ligand, copy]) => ({ ligand, copy }));
+    hit.all_ligands = joined([hit.ligands, ...hit.of_copies.map(({ ligand }) => `(${ligand})`)], ",");
     hit.name = hit.molecule || hit.description || hit.superfamily_name || hit.fold_name;
   }
   return { ...row, ...details, name: row.query, stem: row.folder || row.query, packed };
@@ -102,6 +104,7 @@ function showQuery(query) {
     element("span", { className: "note" }, folder && `The tables${model ? " and the model" : ""} are in the run's folder ${folder}/.`),
   );
   showRuler(query);
+  byId("domains").hidden = !query.domains.length;
   fillTable(byId("domains"), domainColumns(query), query.domains);
   showHits(query);
   showErrors(query);
@@ -122,7 +125,8 @@ function aboutTemplate(hit) {
     hit.description !== hit.name && hit.description, hit.predicted && "a predicted structure",
     hit.fold_name && `fold: ${hit.fold_name}`, hit.superfamily_name && `superfamily: ${hit.superfamily_name}`,
     hit.resolution && `${hit.resolution} Å`, hit.released && `released ${hit.released}`, hit.oligomeric_state,
-    list("ligands", hit.ligands), list("UniProt", hit.uniprot), list("Pfam", hit.pfam), list("EC", hit.ec),
+    list("ligands", hit.ligands), list("in copies only", hit.of_copies.map(({ ligand, copy }) => `${ligand} in ${copy}`).join()),
+    list("UniProt", hit.uniprot), list("Pfam", hit.pfam), list("EC", hit.ec),
     list("CATH", hit.cath), list("SCOP", hit.scop),
     list(counted(hit.copy_count || 0, "copy", "copies"), hit.copies && hit.copies + (hit.copy_count > hit.copies.split(",").length ? ",…" : "")),
     !hit.author && "its author's residue numbers are not known here",
@@ -138,7 +142,7 @@ function showHit(query, rank) {
   frame.scrollTop = Math.min(Math.max(frame.scrollTop, top + height - frame.clientHeight), top - height);
   byId("pair").textContent = joined([`Hit ${hit.rank}: ${hit.template}`, hit.name, hit.doubtful && "not confident"], " · ");
   byId("about").replaceChildren(...aboutTemplate(hit));
-  const caption = query.model ? "Template, superposed on the model (PDB)" : "Template (PDB)";
+  const caption = query.model ? "Template's aligned span, superposed on the model (PDB)" : "Template's aligned span (PDB)";
   byId("hit-downloads").replaceChildren(
     download("Alignment (FASTA)", `${stem}.fasta`, () => alignmentFile(query, hit)),
     ...(hit.steps ? [download(caption, `${stem}.pdb`, () => templateFile(hit, true))] : []),

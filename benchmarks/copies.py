@@ -39,20 +39,6 @@ def copies(bench: Bench, count: int) -> Path:
     return folder
 
 
-def hhsearch_copies(bench: Bench, count: int) -> Path:
-    """The same templates for HHsearch: an index that lists its models again and again."""
-    source, folder = bench.hhsearch_database(), bench.work / f"hhsearch-copies-{count}"
-    if not folder.exists():
-        with staged(folder) as draft:
-            draft.mkdir()
-            for part in ("hhm", "a3m", "cs219"):
-                (draft / f"db_{part}.ffdata").symlink_to((source / f"db_{part}.ffdata").absolute())
-                places = dict(line.split("\t", 1) for line in (source / f"db_{part}.ffindex").read_text().splitlines())
-                lines = sorted(f"s{n}\t{places[f's{n % len(places)}']}\n" for n in range(count))
-                (draft / f"db_{part}.ffindex").write_text("".join(lines))
-    return folder
-
-
 def queries(bench: Bench, length: int, number: int) -> list[Chain]:
     """The real chains that have this length, or are cut to it with the least loss. Only their sequences are cut."""
     longer = np.flatnonzero(bench.library.lengths >= length)

@@ -1,4 +1,4 @@
-"""Large libraries through the API, beside HHsearch on one core."""
+"""Large libraries through the API, beside HHsearch and HHblits on one core."""
 
 import threading
 from collections.abc import Callable
@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from copies import copies, hhsearch_copies, own_copies, queries
+from copies import copies, own_copies, queries
+from peers import database_of_copies, peer_seconds
 from shared import Bench, parser, scan, show, status_megabytes, timed
 
 from discover_core import Options, thread
@@ -58,11 +59,13 @@ def at_scale(bench: Bench, count: int, length: int, most_cells: float) -> None:
     seconds["aligned"], memory = in_a_batch(sequences, replace(options, model=False))
     seconds["modelled"], with_model = in_a_batch(sequences, options)
     seconds["stage_1"] = stage_1(bench, library, chains[0].sequence)
-    if length * count * bench.library.lengths.mean() <= most_cells:
+    if affordable := length * count * bench.library.lengths.mean() <= most_cells:
         seconds["exhaustive"] = stage_1(bench, library, chains[0].sequence, prefilter="off")
-        peer = bench.hhsearch(chains[0], hhsearch_copies(bench, count), count)
-        seconds |= {"hhsearch": peer} | {f"{name}_ratio": peer / ours for name, ours in seconds.items()}
-    show("scale", templates=count, length=len(chains[0]), **seconds, private_mb=max(memory, with_model))
+    folder = database_of_copies(bench, count)
+    peers = peer_seconds(bench, chains, folder, ["hhblits"])  # Its time depends on the size of the query's family.
+    peers |= peer_seconds(bench, chains[:1], folder, ["hhsearch"]) if affordable else {}
+    times = {f"times_{peer}": {name: peers[peer] / ours for name, ours in seconds.items()} for peer in peers}
+    show("scale", templates=count, length=length, **seconds, **peers, **times, private_mb=max(memory, with_model))
 
 
 def two_cores(bench: Bench, count: int) -> None:

@@ -15,8 +15,6 @@ import numpy as np
 
 from discover_core import Chain, Hit, Options, Query, align, build_library, stages
 from discover_core.arrays import Ints
-from discover_core.benchmark import hhsuite
-from discover_core.benchmark.baselines import make_database
 from discover_core.features.query import QueryFeatures
 from discover_core.formats.labels import read_labels, shared_levels
 from discover_core.formats.structure import read_chain
@@ -127,28 +125,6 @@ class Bench:
     def nearest(self, length: int, count: int) -> list[int]:
         """The templates closest to this length."""
         return np.argsort(np.abs(self.library.lengths - length), kind="stable")[:count].tolist()
-
-    def hhsearch(self, query: Chain, database: Path, size: float = np.inf) -> float:
-        """The seconds that HHsearch takes with default options on one core, given a library chain's real profile.
-
-        A chain whose sequence was cut gets our predicted profile. A database of `size` may end before the chain.
-        """
-        whole, predicted = len(query.sequence) == len(query.backbone), self.predict(query.sequence).windows
-        model = hhsuite.HmmWriter(self.profiles if whole else None, [query.name]).of_query(
-            query.name, query.sequence, predicted
-        )
-        order, seconds = timed(lambda: hhsuite.search(model, database, "-cpu 1"))
-        place = self.library.places[query.name]
-        assert order, "HHsearch found nothing"
-        assert place in order or place >= size, "HHsearch did not find the query itself"
-        return seconds
-
-    def hhsearch_database(self) -> Path:
-        """The library's real profiles as HMMs."""
-        folder = self.work / f"hhsearch-{self.profiles.parent.name}"
-        if not folder.exists():
-            make_database("hhsearch", self.library.columns.folder, self.options.bundle, self.profiles, folder)
-        return folder
 
     def allowed(self, query: str, excluded_from: int) -> Ints:
         """The templates that are further from the query than this level."""

@@ -1,4 +1,4 @@
-"""Both stages beside their baselines, and indexing, on one core in one run. Needs hhsearch on the PATH."""
+"""Both stages beside their baselines, and indexing, on one core in one run. Needs HH-suite on the PATH."""
 
 import sys
 import tempfile
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numba
 import numpy as np
+from peers import database, peer_seconds, ratios
 from shared import Bench, in_new_process, parser, scan, show, timed
 
 from discover_core import Chain, Options, build_library, stages
@@ -22,11 +23,11 @@ import naive
 
 def stage1(bench: Bench) -> None:
     """The whole library, for queries of three lengths."""
-    database, everything = bench.hhsearch_database(), np.arange(len(bench.library))
-    bench.hhsearch(bench.library.chain(0), database)  # This brings its files into the system's cache.
+    folder, everything = database(bench), np.arange(len(bench.library))
+    peer_seconds(bench, [bench.library.chain(0)], folder)  # This brings their files into the system's cache.
     for length in (60, 150, 400):
         query = bench.library.chain(bench.nearest(length, 1)[0])
-        prediction, peer = bench.predict(query.sequence), bench.hhsearch(query, database)
+        prediction, peers = bench.predict(query.sequence), peer_seconds(bench, [query], folder)
         for method in ("discover", "paper"):
             shortlist = partial(scan, bench.variant(method=method), prediction, everything)
             ours = np.median([timed(shortlist)[1] for _ in range(3)])
@@ -37,8 +38,8 @@ def stage1(bench: Bench) -> None:
                 length=length,
                 seconds=ours,
                 ns_per_cell=per_cell,
-                hhsearch=peer,
-                ratio=peer / ours,
+                **peers,
+                **ratios(ours, peers),
             )
 
 

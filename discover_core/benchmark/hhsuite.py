@@ -94,25 +94,28 @@ class HmmWriter:
         return format_hhm("query", sequence, profile, rows)
 
 
+def write_part(part: str, entries: Iterable[bytes], folder: Path) -> None:
+    """A database's models (hhm), alignments (a3m) or column states (cs219), of templates 0, 1 and so on."""
+    with (folder / f"db_{part}.ffdata").open("wb") as data:
+        lines = [f"s{at}\t{data.tell()}\t{data.write(entry + bytes(1))}\n" for at, entry in enumerate(entries)]
+    (folder / f"db_{part}.ffindex").write_text("".join(sorted(lines)))
+
+
 def write_database(models: Iterable[str], sequences: Iterable[str], folder: Path) -> None:
-    """Of templates 0, 1 and so on. HHsearch scores the models, and needs the other two parts to exist."""
+    """For HHsearch, which scores the models, and needs the other two parts to exist."""
     folder.mkdir(parents=True, exist_ok=True)
     rows = [f">s{at}\n{sequence}\n" for at, sequence in enumerate(sequences)]
     for part, entries in (("hhm", models), ("a3m", rows), ("cs219", rows)):
-        with (folder / f"db_{part}.ffdata").open("wb") as data:
-            lines = [
-                f"s{at}\t{data.tell()}\t{data.write(text.encode() + bytes(1))}\n" for at, text in enumerate(entries)
-            ]
-        (folder / f"db_{part}.ffindex").write_text("".join(sorted(lines)))
+        write_part(part, map(str.encode, entries), folder)
 
 
-def search(query: str, database: Path, options: str = "") -> list[int]:
-    """The templates in HHsearch's order."""
+def search(query: str, database: Path, options: str = "", program: str = "hhsearch") -> list[int]:
+    """The templates in the order of HHsearch, or of another program with its options, such as HHblits."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "database").symlink_to(database.absolute())
         (folder / "query.hhm").write_text(query)
-        run_program(folder, f"hhsearch -i query.hhm -d database/db -o out.hhr {options}")
+        run_program(folder, f"{program} -i query.hhm -d database/db -o out.hhr {options}")
         found = re.findall(r"^ *\d+ s(\d+) ", (folder / "out.hhr").read_text(), re.MULTILINE)
     return list(dict.fromkeys(map(int, found)))
 

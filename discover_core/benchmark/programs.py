@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from discover_core.formats.files import write_text
 
-_PACKAGES = {"hhsearch": "hhsuite", "hhalign": "hhsuite", "hhmake": "hhsuite", "mmseqs": "mmseqs2"}
+_PACKAGES = dict.fromkeys(("hhsearch", "hhblits", "hhalign", "hhmake"), "hhsuite") | {"mmseqs": "mmseqs2"}
 
 
 def run_program(folder: Path, command: str) -> str:

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import naive
@@ -7,15 +10,14 @@ import synthetic
 from Bio.Align import PairwiseAligner, substitution_matrices
 
 from discover_core import Options, thread
-from discover_core.alphabet import decode, encode
+from discover_core.alphabet import blosum62, decode, encode
 from discover_core.features.template import TemplateFeatures, log_odds
+from discover_core.kernels import lanes, scan
 from discover_core.kernels.align import best_alignment
 from discover_core.methods import make_method
-from discover_core.networks import hardware
 from discover_core.search import blocks
 from discover_core.search import shortlist as shortlisting
 from discover_core.search.exclude import identities
-from discover_core.search.scorer import integer_product
 from discover_core.search.scores import best_of, per_column, z_scores
 
 
@@ -108,11 +110,55 @@ def test_scan_equals_aligning_one_by_one(method, seed, monkeypatch):
         assert found[at] == pytest.approx(expected * scorer.unit, abs=1e-6)
 
 
-def test_processors_without_integer_instructions_give_the_same_scores(monkeypatch):
-    left, right = np.random.default_rng(0).integers(-127, 128, (2, 50, 88)).astype(np.int8)
-    for fast in (True, False):
-        monkeypatch.setattr(hardware, "has_fast_integers", lambda fast=fast: fast)
-        assert (integer_product(left, right) == left.astype(int) @ right.astype(int).T).all()
+@pytest.mark.parametrize("width", [40, 64])
+def test_pair_scores_are_exact_at_the_extremes(width):
+    random = np.random.default_rng(0)
+    query, dense = (random.choice(np.array([-128, -127, -1, 0, 5, 127], np.int8), (n, width)) for n in (9, 50))
+    query[0], query[1], dense[0], dense[1] = 127, -128, 127, -128
+    by_letter, by_state = random.integers(-9000, 9000, (9, 21)), random.integers(-9000, 9000, (9, 3))
+    letters, traits = np.arange(50, dtype=np.uint8) % 21, random.integers(0, 3, (50, 4), np.uint8)
+    residues, space = np.r_[np.arange(50), np.full(14, -1)], np.empty(12 * 64, np.int32)
+    found = scan.pair_scores(scan.pack_query(query, by_letter, by_state, 0), dense, letters, traits, residues, space)
+    expected = query.astype(int) @ dense.astype(int).T + by_letter[:, letters] + by_state[:, traits[:, 0]]
+    assert (found == np.pad(expected, ((0, 3), (0, 14)))).all()
+
+
+def test_local_scores_of_several_queries_equal_plain_alignment():
+    random = np.random.default_rng(0)
+    library, queries, expected = made_up_library(random, 40), [], []
+    residues = library.features.vectors, library.letters, library.features.traits
+    for length, extend in ((1, 500), (14, 90), (8, 2000)):
+        vectors, opening = random.integers(-127, 128, (length, 64), np.int8), random.integers(2000, 20_000, (length, 3))
+        by_letter, by_state = random.integers(-9000, 9000, (length, 21)), random.integers(-9000, 9000, (length, 3))
+        queries.append(blocks.LocalQuery(scan.pack_query(vectors, by_letter, by_state, opening), extend))
+        for template, letters in (one_template(library, at) for at in range(40)):
+            scores = vectors.astype(int) @ template.vectors.T + by_letter[:, letters] + by_state[:, template.states]
+            costs = opening[:, template.states]
+            expected.append(naive.align(scores.astype(float), costs, costs, extend, True)[0])
+    assert blocks.local_scores(queries, residues, library.starts, library.lengths).ravel().tolist() == expected
+
+
+def test_sequence_scores_equal_biopython():
+    random = np.random.default_rng(0)
+    query = synthetic.sequence(random, 20) + "X" + synthetic.sequence(random, 20)
+    pieces = [query[a:b] + synthetic.sequence(random, n) + query[c:] for a, b, n, c in random.integers(1, 40, (70, 4))]
+    lengths, letters = np.array([len(piece) for piece in pieces]), encode("".join(pieces))
+    found = blocks.sequence_scores(blosum62()[encode(query)], 11, 1, letters, np.cumsum(lengths) - lengths, lengths)
+    blosum = substitution_matrices.load("BLOSUM62")
+    aligner = PairwiseAligner(mode="local", substitution_matrix=blosum, open_gap_score=-11, extend_gap_score=-1)
+    assert found.tolist() == [aligner.score(query, piece) for piece in pieces]
+
+
+@pytest.mark.parametrize("features", ["", "+avx2", "+avx2,+avxvnni", "+avx2,+avx512bw"])
+def test_other_processors_give_the_same_scores(features):
+    """The tests above, compiled for fewer instructions than this processor has."""
+    if not set(filter(None, features.split(","))) <= lanes.FEATURES:
+        pytest.skip("This processor lacks those instructions")
+    chosen = "extremes or several_queries or sequence_scores"
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
 
 
 def test_tied_templates_are_all_kept_in_library_order():

@@ -20,6 +20,8 @@ TESTS = [
     "test_score.py::test_superposition_equals_scipy",
     "test_stage1.py::test_scores_are_equation_2",
     "test_stage1.py::test_scan_equals_aligning_one_by_one",
+    "test_stage1.py::test_sequence_scores_equal_biopython",
+    "test_stage1.py::test_local_scores_of_several_queries_equal_plain_alignment",
     "test_stage2.py::test_pairs_are_binned_from_both_ends",
     "test_stage2.py::test_the_grid_equals_a_direct_transcription[2-None]",
     "test_stage2.py::test_geometry_is_the_sum_of_log_odds",

@@ -1,6 +1,6 @@
 """The inner loops, compiled by numba. Arrays in, arrays out: no files and no records.
 
-    scan                     stage 1: one query's alignment scores against a block of templates
+    scan, seeds              stage 1: one query's alignment scores against many templates, and BLAST's word hits
     align, posterior         the best alignment, and each pair's probability over all alignments
     mean_field               stage 2 of `discover`
     double_dp                stage 2 of `paper`
@@ -11,6 +11,7 @@
     products, transformer    the language model in integers: its matrix products, and all between them
     depth                    counting an MSA's sequences
     options, vectors         the decorators and the three-vector arithmetic that the others share
+    lanes                    integer arithmetic in vector registers, where numba does not find it
 
 Conventions: Q is the query's length, T the template's and L that of any chain. Indices count from 0, with i and k in
 the query and j and m in the template. A "state" is HELIX, STRAND or COIL. A "lane" is one of many like problems that

@@ -15,18 +15,16 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 from discover_core.arrays import Array, Bytes, Floats, Ints
+from discover_core.kernels.lanes import FEATURES, call
 from discover_core.kernels.options import inline, kernel
 
-_CONFIG: Any = config
-_FEATURES = (get_host_cpu_features() if _CONFIG.CPU_FEATURES is None else _CONFIG.CPU_FEATURES).split(",")
-AVAILABLE = ("+avx2" in _FEATURES or _CONFIG.CPU_NAME == "haswell") and not _CONFIG.DISABLE_JIT
+AVAILABLE = "+avx2" in FEATURES and not config.DISABLE_JIT  # type: ignore[attr-defined]
 """Whether the processor that numba compiles for can run these kernels. Haswell is the oldest that can."""
-LANES = 16 if "+avx512vnni" in _FEATURES else 8
-_VNNI = LANES == 16 or "+avxvnni" in _FEATURES
+LANES = 16 if "+avx512vnni" in FEATURES else 8
+_VNNI = LANES == 16 or "+avxvnni" in FEATURES
 LARGEST_WEIGHT = 127 if _VNNI else 63
 """Without VNNI, the sum of two products of bytes must fit 16 bits, so the right matrix has only seven."""
 ROWS, COLUMNS = 12 if LANES == 16 else 6 if _VNNI else 4, 2 * LANES
@@ -37,19 +35,14 @@ _WORDS, _FLOATS = ir.VectorType(_INT, LANES), ir.VectorType(ir.FloatType(), LANE
 _BYTES, _SHORTS = ir.VectorType(ir.IntType(8), 4 * LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}"), arguments)
-
-
 def _add_products(builder: Any, sums: Any, left: Any, right: Any, of_bytes: bool) -> Any:
     """Add the dot product of each lane's two words to its sum. The left bytes are unsigned, and all else is signed."""
     if _VNNI:
-        return _call(builder, f"x86.avx512.vpdp{'bu' if of_bytes else 'ws'}sd.{32 * LANES}", _WORDS, sums, left, right)
+        return call(builder, f"x86.avx512.vpdp{'bu' if of_bytes else 'ws'}sd.{32 * LANES}", _WORDS, sums, left, right)
     left, right = (builder.bitcast(words, _BYTES if of_bytes else _SHORTS) for words in (left, right))
     if of_bytes:
-        left, right = _call(builder, "x86.avx2.pmadd.ub.sw", _SHORTS, left, right), _SHORTS([1] * 2 * LANES)
-    return builder.add(sums, _call(builder, "x86.avx2.pmadd.wd", _WORDS, left, right))
+        left, right = call(builder, "x86.avx2.pmadd.ub.sw", _SHORTS, left, right), _SHORTS([1] * 2 * LANES)
+    return builder.add(sums, call(builder, "x86.avx2.pmadd.wd", _WORDS, left, right))
 
 
 @intrinsic
@@ -91,7 +84,7 @@ def _tile(
             ahead = address(
                 rights, builder.add(panel, _INDEX(1)), builder.add(share, builder.mul(loop.index, pace)), _INT
             )
-            _call(builder, "prefetch.p0", ir.VoidType(), ahead, _INT(0), _INT(2), _INT(1))
+            call(builder, "prefetch.p0", ir.VoidType(), ahead, _INT(0), _INT(2), _INT(1))
             for row, own in zip(rows, sums, strict=True):
                 word = in_every_lane(load(lefts, row, loop.index, _INT))
                 for half, total in zip(halves, own, strict=True):

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from discover_core.alphabet import LETTERS, UNKNOWN, blosum62, encode
-from discover_core.arrays import Bools, Bytes, Ints
+from discover_core.arrays import Bools, Bytes, Floats, Ints
 from discover_core.errors import DiscoverError
 from discover_core.formats.exclusions import read_exclusions
 from discover_core.formats.ids import match_ids, pdb_id, place_in_pdb
 from discover_core.library.store import Structures
 from discover_core.options import Options
 from discover_core.records import Query
-from discover_core.search.blocks import Chunks, Recurrence, best_scores, column_ranges
+from discover_core.search.blocks import Chunks, Recurrence, best_scores
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ _POINT = 4096
 """One BLOSUM62 point. The bits below it count identical pairs."""
 
 
-def identities(sequence: str, letters: Bytes, starts: Ints, lengths: Ints, threads: int = 1) -> Ints:
+def identities(sequence: str, letters: Bytes, starts: Ints, lengths: Ints, threads: int = 1) -> Floats:
     """Identical pairs over the query's length, in each template's best global alignment.
 
     BLOSUM62, gaps of 11 and 1, free end gaps. Of equally good alignments, the most identical counts.
@@ -32,14 +32,14 @@ def identities(sequence: str, letters: Bytes, starts: Ints, lengths: Ints, threa
     table[:, :-1] = blosum62() * _POINT + np.diag(np.arange(len(LETTERS)) != UNKNOWN)
     codes = encode(sequence)
 
-    def chunks(starts: Ints, lengths: Ints) -> Chunks:
+    def chunks(starts: Ints, lengths: Ints, step: int) -> Chunks:
         column = np.arange(lengths.max())[:, None]
         block = np.where(column < lengths, letters.take(starts + column, mode="clip"), len(LETTERS))
-        for first, last in column_ranges(len(codes), *block.shape):
-            yield table.take(block[first:last], axis=1)[codes], block[first:last]
+        for first in range(0, len(block), step):
+            yield table.take(block[first : first + step], axis=1)[codes], block[first : first + step]
 
     gaps = Recurrence(np.full((len(codes), 3), 11 * _POINT, np.int32), _POINT, local=False)
-    return best_scores(starts, lengths, lambda *block: [chunks(*block)], [gaps], threads)[0] % _POINT / len(sequence)
+    return best_scores(starts, lengths, chunks, gaps, threads) % _POINT / len(sequence)
 
 
 class Excluder:

@@ -5,10 +5,10 @@ differences in accessibility, phi and psi. A method gives the query's side of th
 """
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from discover_core.alphabet import encode
 from discover_core.arrays import Bytes, Floats, Int8s, Ints
@@ -17,20 +17,14 @@ from discover_core.features.query import QueryFeatures
 from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import scan
 from discover_core.kernels.align import Gaps, best_alignment
+from discover_core.kernels.lanes import LANES
 from discover_core.library.index import Library
-from discover_core.networks import hardware
 from discover_core.records import Chain
 from discover_core.records.stages import Match
-from discover_core.search.blocks import Chunks, Recurrence, best_scores, column_ranges
+from discover_core.search.blocks import Chunks, LocalQuery, Recurrence, best_scores, local_scores
 
 _TALLY_BITS = 14
 """Below a free-end score's own bits, the scan counts the template residues that the alignment skips."""
-
-
-def integer_product(left: Int8s, right: Int8s) -> Ints:
-    """`left @ right.T` of int8 arrays, exactly, as int32. float32 is exact for up to 1,000 columns."""
-    a, b = torch.from_numpy(left), torch.from_numpy(right).T
-    return (torch._int_mm(a, b) if hardware.has_fast_integers() else (a.float() @ b.float()).int()).numpy()
 
 
 class Terms(NamedTuple):
@@ -70,29 +64,36 @@ class Scorer:
         rounded = np.rint(vectors / unit).astype(np.int8)
         return cls(learned, rounded, unit, traits, (costs / unit).astype(np.float32), neighbourhood, gaps)
 
-    def lay(self, features: TemplateFeatures, letters: Bytes, starts: Ints, lengths: Ints) -> tuple[Int8s, Bytes]:
-        """Some templates' vectors and traits, in lanes."""
-        dense = features.vectors if self.learned else features.profiles
-        return scan.gather(dense, letters, features.traits, starts, lengths)
+    @cached_property
+    def local(self) -> LocalQuery:
+        """As the kernels read it, with the gap costs of a local alignment."""
+        width = scan.VECTOR_SIZE if self.learned else self.vectors.shape[1] - scan.ONE_HOT_SIZE
+        one_hot, recurrence = scan.ONE * self.vectors[:, width:].astype(np.int32), self.recurrence()
+        letters, states = one_hot[:, : -scan.STATES_SIZE], one_hot[:, -scan.STATES_SIZE : -1]
+        return LocalQuery(
+            scan.pack_query(self.vectors[:, :width], letters, states, recurrence.opening), recurrence.extend
+        )
 
-    def chunks(self, vectors: Int8s, traits: Bytes) -> Chunks:
-        """The scores against templates that are laid in lanes."""
-        rows, lanes, halo = len(self.vectors), vectors.shape[1], int(self.neighbourhood)
-        for first, last in column_ranges(rows, len(vectors) - 2, lanes):
-            wide = slice(first + 1 - halo, last + 1 + halo)
-            scores = integer_product(self.vectors, vectors[wide].reshape(-1, vectors.shape[2]))
+    def _chunks(self, features: TemplateFeatures, letters: Bytes, starts: Ints, lengths: Ints, step: int) -> Chunks:
+        """The scores against templates in lanes, for `step` columns at a time. Each chunk overwrites the last."""
+        rows, lanes, halo = len(self.vectors), len(starts), int(self.neighbourhood)
+        dense, columns = features.vectors if self.learned else features.profiles, int(lengths.max())
+        space = np.empty((1 + halo, len(self.local.rows) * ((step + 2 * halo) * lanes + LANES)), np.int32)
+        for first in range(0, columns, step):
+            count = min(step, columns - first)
+            residues, traits = scan.side_by_side(features.traits, starts, lengths, first - halo, count + 2 * halo)
+            scores = scan.pair_scores(self.local.rows, dense, letters, features.traits, residues, space[0])[:rows]
             if self.trait_weights.any():
-                scan.add_differences(scores, self.traits, traits.reshape(4, -1), wide.start * lanes, self.trait_weights)
+                scan.add_differences(scores, self.traits, traits, self.trait_weights)
             if halo:
-                scores = scan.add_neighbours(scores, traits[0, wide].ravel(), lanes)
-            yield scores.reshape(rows, -1, lanes), traits[0, first + 1 : last + 1]
+                scores = scan.add_neighbours(scores, traits[0], lanes, space[1])
+            states = traits[0, halo * lanes :][: count * lanes].reshape(count, lanes)
+            yield scores[:, : count * lanes].reshape(rows, count, lanes), states
 
     def matrix(self, features: TemplateFeatures, letters: Bytes) -> Floats:
         """(query, template) float32: the score of every pair with one template."""
-        parts = self.chunks(*self.lay(features, letters, np.zeros(1, np.int64), np.array([len(letters)])))
-        return np.concatenate([scores[:, :, 0] for scores, _ in parts], axis=1, dtype=np.float32) * np.float32(
-            self.unit
-        )
+        ((scores, _),) = self._chunks(features, letters, np.zeros(1, np.int64), np.array([len(letters)]), len(letters))
+        return np.multiply(scores[:, :, 0], np.float32(self.unit), dtype=np.float32)
 
     def align(self, chain: Chain, features: TemplateFeatures) -> Match:
         """Stage 1's own alignment to one template."""
@@ -108,13 +109,14 @@ class Scorer:
 
     def scan(self, library: Library, templates: Ints, threads: int = 1) -> Floats:
         """Each template's score: the local score with learned vectors, and Eq 5's S' with Eq 2's."""
-        (best,) = best_scores(
-            library.starts[templates],
-            library.lengths[templates],
-            lambda starts, lengths: [self.chunks(*self.lay(library.features, library.letters, starts, lengths))],
-            [self.recurrence()],
-            threads,
-        )
+        starts, lengths, features = library.starts[templates], library.lengths[templates], library.features
+        if self.learned and not self.neighbourhood:
+            residues = features.vectors, library.letters, features.traits
+            (best,) = local_scores([self.local], residues, starts, lengths, threads)
+        else:
+            best = best_scores(
+                starts, lengths, partial(self._chunks, features, library.letters), self.recurrence(), threads
+            )
         if self.learned:
             return best * self.unit
         # With free ends a score is never negative, so the shorter of Eq 5's two lengths gives the larger S'.

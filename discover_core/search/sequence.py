@@ -12,9 +12,11 @@ import numpy as np
 from discover_core.alphabet import UNKNOWN, blosum62, encode
 from discover_core.arrays import Bytes, Floats, Ints
 from discover_core.kernels.align import local_alignment
-from discover_core.kernels.seeds import ALPHABET, WORD, best_segments
+from discover_core.kernels.seeds import ALPHABET, AT_ONCE, WORD, best_segments
 from discover_core.library.store import Structures
+from discover_core.search.blocks import sequence_scores
 
+_GAPS = 11, 1
 _GAPPED, _UNGAPPED = (0.267, 0.041), (0.318, 0.134)
 """Karlin and Altschul's lambda and K."""
 _WORD_SCORE, _SEGMENT_SURPRISE = 12, 4.0
@@ -38,7 +40,7 @@ class SequenceMatch(NamedTuple):
 
 def sequence_match(query: Bytes, template: Bytes, blosum: Floats) -> SequenceMatch:
     """Of two encoded sequences, given `blosum`, their (query, template) float32 scores."""
-    score, pairs = local_alignment(blosum, 11, 1)
+    score, pairs = local_alignment(blosum, *_GAPS)
     own, other = query[pairs[:, 0]], template[pairs[:, 1]]
     identical = int(np.count_nonzero((own == other) & (own != UNKNOWN)))
     return SequenceMatch(float(_surprise(score, blosum.size, _GAPPED)), pairs, identical)
@@ -47,10 +49,11 @@ def sequence_match(query: Bytes, template: Bytes, blosum: Floats) -> SequenceMat
 def _word_table(scores: Ints) -> tuple[Ints, Ints]:
     """The `offsets` and `positions` of `best_segments`."""
     first, second, third = (scores[at : len(scores) - WORD + 1 + at].T.astype(np.int8) for at in range(WORD))
-    words, starts = np.nonzero(
-        (first[:, None, None] + second[:, None] + third).reshape(ALPHABET**WORD, -1) >= _WORD_SCORE
+    words, starts = np.divmod(
+        np.flatnonzero(first[:, None, None] + second[:, None] + third >= _WORD_SCORE), max(first.shape[1], 1)
     )
-    return np.searchsorted(words, np.arange(ALPHABET**WORD + 1)).astype(np.int32), (starts + WORD - 1).astype(np.int32)
+    positions = np.pad(starts + WORD - 1, (0, AT_ONCE))
+    return np.searchsorted(words, np.arange(ALPHABET**WORD + 1)).astype(np.uint32), positions.astype(np.int32)
 
 
 def similar_templates(sequence: str, library: Structures, templates: Ints, searched: int) -> tuple[Ints, Floats]:
@@ -62,8 +65,9 @@ def similar_templates(sequence: str, library: Structures, templates: Ints, searc
     passing = templates[rough > _SEGMENT_SURPRISE][np.argsort(-rough[rough > _SEGMENT_SURPRISE], kind="stable")]
     sections = itertools.groupby(sorted(passing.tolist(), key=lambda at: at // _SECTION), lambda at: at // _SECTION)
     chosen = np.array([at for _, own in sections for at in itertools.islice(own, _ALIGNED_IN_SECTION)], int)
-    weights, letters = scores.astype(np.float32), (library.letters[library.span(at)] for at in chosen.tolist())
-    surprises = np.array([sequence_match(query, own, weights.take(own, axis=1)).surprise for own in letters])
+    lengths = library.lengths[chosen]
+    best = sequence_scores(scores, *_GAPS, library.letters, library.starts[chosen], lengths)
+    surprises = _surprise(best, len(query) * lengths, _GAPPED)
     order = np.lexsort((chosen, -surprises))[: np.count_nonzero(surprises > np.log(searched / _LARGEST_EVALUE))]
     return chosen[order], surprises[order]
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from discover_core.arrays import Bools, Floats, Ints
 from discover_core.features.query import QueryFeatures
-from discover_core.kernels.scan import POOLED, gather_pooled
+from discover_core.kernels.scan import POOLED
 from discover_core.library.index import Library
 from discover_core.records.stages import Shortlist, Similar
-from discover_core.search.blocks import Chunks, best_scores
+from discover_core.search.blocks import local_scores
 from discover_core.search.scores import WHOLE, Part, best_of
 from discover_core.search.sequence import similar_templates
 from discover_core.search.settings import Scan
@@ -23,7 +23,7 @@ _SHORTLISTS = 8
 """The prefilter passes at least so many shortlists of templates, which hold over 98% of the true shortlist."""
 _SAMPLE = 500
 """Behind the prefilter, about so many evenly spaced templates give the Z scores their mean and spread."""
-_POOLED_LANES, _SLAB = 256, 16
+_SLAB = 16
 
 
 def _slabs(part: Part, library: Library) -> Iterator[slice]:
@@ -37,14 +37,9 @@ def rough_scores(
     queries: Sequence[QueryFeatures], library: Library, settings: Scan, threads: int = 1, rows: slice = slice(None)
 ) -> Ints:
     """(queries, templates): the prefilter's scores, at a sixteenth of the cells. Templates are read once for all."""
-    scorers, features = [settings.pooled_scorer(query) for query in queries], library.features
-
-    def chunks(starts: Ints, lengths: Ints) -> list[Chunks]:
-        laid = gather_pooled(features.vectors, features.traits, starts, lengths)
-        return [scorer.chunks(*laid) for scorer in scorers]
-
-    starts, lengths = library.starts[rows], library.lengths[rows] // POOLED
-    return best_scores(starts, lengths, chunks, [scorer.recurrence() for scorer in scorers], threads, _POOLED_LANES)
+    pooled, features = [settings.pooled_scorer(query).local for query in queries], library.features
+    residues = features.vectors, library.letters, features.traits
+    return local_scores(pooled, residues, library.starts[rows], library.lengths[rows] // POOLED, threads, POOLED)
 
 
 def _survivors(templates: Ints, rough: Ints, share: float) -> Bools:

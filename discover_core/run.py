@@ -1,11 +1,13 @@
-"""The stages in memory, for the command and the API: batches, threads, and a query's failures."""
+"""The stages in memory, for the command and the API: batches, workers, and a query's failures."""
 
-from collections.abc import Callable, Iterator, Sequence
+import multiprocessing
+import sys
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
@@ -22,19 +24,33 @@ from discover_core.records.stages import BuildTemplate, Candidates, Prediction, 
 from discover_core.search.exclude import Excluder
 from discover_core.search.settings import Scan
 from discover_core.supplied.files import Supplier
-from discover_core.work import progress, side_by_side
+from discover_core.windows import windows
+from discover_core.work import available_memory, progress
+from discover_core.workers import Threads, in_order, in_worker_processes, in_worker_threads
+
+if TYPE_CHECKING:
+    from discover_core.networks.language_model import Embedding
 
 T = TypeVar("T")
 _BATCH_QUERIES, _BATCH_RESIDUES = 8, 2000
 """The most that share one reading of a large library. All their predictions are in memory at once."""
+_WORTH_PROCESSES, _EACH_QUERY = 4000, 50
+"""The residues, with so many added for each query, from which processes win back the seconds of their start."""
+_PROCESS_MEMORY = 1.5e9
+"""Bytes that are set aside for each worker process, and once more for what they share."""
+_AHEAD = 8
+"""So many batches for each worker may be finished before a caller who wants them in order has taken the first."""
+_GPU_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
+"""Linux has one of these if it has a GPU: NVIDIA's, AMD's, or Windows' under WSL."""
 
 
-def batches(lengths: Sequence[int], settings: Scan, templates: int, threads: int) -> list[slice]:
+def batches(lengths: Sequence[int], settings: Scan, templates: int, threads: int, on_gpu: bool = False) -> list[slice]:
     """Queries of these lengths in order, in the groups that stage 1 takes for a library of so many templates.
 
-    Towards the end the groups shrink, so that the threads finish together.
+    Towards the end the groups shrink, so that the threads finish together. On a GPU the language model takes
+    a group at once, which changes its rounding, so there the groups do not depend on the threads.
     """
-    most = _BATCH_QUERIES if settings.is_prefiltered(templates) else 1
+    most, threads = _BATCH_QUERIES if on_gpu or settings.is_prefiltered(templates) else 1, 1 if on_gpu else threads
     starts, room, left = list[int](), 0, sum(lengths)
     for at, length in enumerate(lengths):
         if not starts or at - starts[-1] == most or length > room:
@@ -57,7 +73,7 @@ def _with_packing(domains: tuple[Domain, ...], model: Model | None) -> tuple[Dom
     )
 
 
-def result_of(prediction: Prediction, selection: Selection, options: Options) -> Result:
+def result_of(prediction: Prediction, selection: Selection, options: Options, threads: int = 1) -> Result:
     """A query's hits, and its model if the options want one. If building fails, the hits are kept."""
     outlines = [Outline(w.features.secondary.argmax(axis=1), w.features.likely_contacts()) for w in prediction.windows]
     outline = Outline.joined(outlines, [window.first for window in prediction.windows])
@@ -67,7 +83,9 @@ def result_of(prediction: Prediction, selection: Selection, options: Options) ->
     if not options.model:
         return result
     try:
-        model = stages.build(prediction, selection, options.builder, options.protocol, options.seed, options.bundle)
+        model = stages.build(
+            prediction, selection, options.builder, options.protocol, options.seed, options.bundle, threads
+        )
     except DiscoverError as error:
         return replace(result, error=str(error))
     return replace(result, model=model, domains=_with_packing(result.domains, model))
@@ -103,7 +121,22 @@ class Run:
         """The options' exclusions."""
         return Excluder(self.options, self.library, self._names)
 
-    def _begin(self, query: Query, threads: int) -> tuple[Prediction, Ints] | Result:
+    @cached_property
+    def on_gpu(self) -> bool:
+        """Whether the networks run on a GPU. A parent of worker processes should not import torch only to hear no."""
+        device, has_none = (
+            self.bundle.device,
+            sys.platform == "linux" and not any(Path(one).exists() for one in _GPU_FILES),
+        )
+        if device == "cpu" or (device == "auto" and has_none):
+            return False
+        from discover_core.networks.hardware import best_device
+
+        return best_device(device).type != "cpu"
+
+    def _begin(
+        self, query: Query, threads: int, embedded: "Mapping[str, Embedding]"
+    ) -> tuple[Prediction, Ints] | Result:
         """A query's prediction and the templates that it may use; or its result, if it cannot be threaded."""
         if query.problem:
             return Result(query, error=query.problem)
@@ -113,41 +146,94 @@ class Run:
             return Result(replace(query, problem=str(error)), error=str(error))
         if not len(allowed := self.excluder.allowed(query, threads)):
             return Result(query)
-        return stages.predict(query, inputs, self.bundle, self.method.supplied), allowed
+        return stages.predict(query, inputs, self.bundle, self.method.supplied, threads, embedded=embedded), allowed
 
     def search(self, prediction: Prediction, candidates: Candidates, allowed: Ints, threads: int = 1) -> Selection:
         """The stages from the shortlist to the selection."""
-        context = (self.library, self.method, self.bundle, threads)
-        aligned = stages.align(prediction, [candidates], *context)
-        judged = stages.judge(prediction, aligned, allowed, *context)
+        return self._search(prediction, candidates, allowed, lambda: threads)
+
+    def _search(self, prediction: Prediction, candidates: Candidates, allowed: Ints, threads: Threads) -> Selection:
+        context = (self.library, self.method, self.bundle)
+        aligned = stages.align(prediction, [candidates], *context, threads())
+        judged = stages.judge(prediction, aligned, allowed, *context, threads())
         if self.method.domains:
-            judged = stages.find_domains(prediction, judged, allowed, *context)
+            judged = stages.find_domains(prediction, judged, allowed, *context, threads())
         return stages.select(prediction.query, judged, self.method, self.options.top, self.options.max_templates)
 
-    def _batch(self, queries: Sequence[Query], threads: int) -> Iterator[Result]:
-        begun = [self._begin(query, threads) for query in queries]
+    def _embedded(self, queries: Sequence[Query]) -> "dict[str, Embedding]":
+        """On a GPU, the language model's view of all these queries' windows, by sequence."""
+        from discover_core.networks.predict import predictor_for
+
+        usable = [query.sequence for query in queries if self.on_gpu and not query.problem]
+        pieces = [sequence[first:last] for sequence in usable for first, last in windows(len(sequence))]
+        return predictor_for(self.bundle).embed(pieces) if pieces else {}
+
+    def _batch(self, finish: Callable[[Result], T], queries: Sequence[Query], threads: Threads) -> list[T]:
+        embedded = self._embedded(queries)
+        begun = [self._begin(query, threads(), embedded) for query in queries]
+        embedded.clear()
         ready = [one for one in begun if not isinstance(one, Result)]
         predictions, allowed = [one[0] for one in ready], [one[1] for one in ready]
-        scanned = iter(stages.scan(predictions, allowed, self.library, self.method.scan, threads))
-        for one in begun:
-            if isinstance(one, Result):
-                yield one
-            else:
-                yield result_of(one[0], self.search(one[0], next(scanned), one[1], threads), self.options)
+        scanned = iter(stages.scan(predictions, allowed, self.library, self.method.scan, threads()))
 
-    def thread(self, queries: Sequence[Query], finish: Callable[[Result], T]) -> Iterator[T]:
-        """Thread the queries, and give `finish(result)` for each in order. `finish` runs in the worker's thread."""
+        def result(prediction: Prediction, allowed: Ints) -> Result:
+            selection = self._search(prediction, next(scanned), allowed, threads)
+            return result_of(prediction, selection, self.options, threads())
+
+        return [finish(one if isinstance(one, Result) else result(*one)) for one in begun]
+
+    def _batch_in_process(self, finish: Callable[[Result], T], queries: Sequence[Query], threads: Threads) -> list[T]:
         from discover_core.networks.hardware import serial_libraries
 
-        lengths, threads = [len(query.sequence) for query in queries], self.options.threads
-        groups = [queries[span] for span in batches(lengths, self.method.scan, len(self.excluder.library), threads)]
         with serial_libraries():
-            done = side_by_side(lambda group, own: list(map(finish, self._batch(group, own))), groups, threads)
-            yield from progress(chain.from_iterable(done), "Queries", len(queries))
+            return self._batch(finish, queries, threads)
+
+    def _processes(self, lengths: Sequence[int]) -> int:
+        """How many worker processes are worth starting and fit the memory. If that is one, threads do the work."""
+        is_small = sum(lengths) + _EACH_QUERY * len(lengths) < _WORTH_PROCESSES
+        if is_small or self.on_gpu or multiprocessing.current_process().daemon:  # A daemon may have no children.
+            return 1
+        return int(max(min(self.options.threads, len(lengths), available_memory() / _PROCESS_MEMORY - 1), 1))
+
+    def _finished(
+        self, queries: Sequence[Query], finish: Callable[[Result], T], ordered: bool
+    ) -> Generator[list[T], None, None]:
+        lengths, cores = [len(query.sequence) for query in queries], self.options.threads
+        spans = batches(lengths, self.method.scan, len(self.excluder.library), cores, self.on_gpu)
+        groups, ahead = [queries[span] for span in spans], _AHEAD * cores
+        if (processes := min(self._processes(lengths), len(groups))) > 1:
+            self.bundle.fetch()
+            task = partial(self._batch_in_process, finish)
+            with closing(in_worker_processes(task, groups, processes, cores, ahead if ordered else None)) as done:
+                yield from in_order(done) if ordered else (results for _, results in done)
+            return
+        from discover_core.networks.hardware import serial_libraries
+
+        size = ahead if ordered else max(len(groups), 1)
+        for some in (groups[at : at + size] for at in range(0, len(groups), size)):
+            with (
+                serial_libraries(),
+                closing(in_worker_threads(partial(self._batch, finish), some, cores, cores)) as done,
+            ):
+                held = list(in_order(done)) if ordered else []
+                yield from (results for _, results in done)
+            yield from held
+
+    def thread(
+        self, queries: Sequence[Query], finish: Callable[[Result], T], *, ordered: bool = True
+    ) -> Generator[T, None, None]:
+        """Thread the queries, and give `finish(result)` for each. `finish` runs in a worker, so it must be picklable.
+
+        If the results need not be `ordered`, each comes as soon as it is ready, and torch and BLAS may still be held to
+        one thread while the caller has it. Closing the generator stops the workers.
+        """
+        with closing(self._finished(queries, finish, ordered)) as groups:
+            yield from progress((one for group in groups for one in group), "Queries", len(queries))
 
     def predict_whole(self, query: Query) -> Prediction:
         """The prediction for `align` and `model`, which is not cut into windows."""
-        return stages.predict(query, self.supplier.inputs(query), self.bundle, self.method.supplied, whole=True)
+        inputs = self.supplier.inputs(query)
+        return stages.predict(query, inputs, self.bundle, self.method.supplied, self.options.threads, whole=True)
 
     def align(self, prediction: Prediction, template: Chain, features: TemplateFeatures, aligner: Aligner) -> Hit:
         """Align to one structure and judge the alignment, as if it were a library's only template."""

@@ -7,9 +7,10 @@ None knows a method by name, except that probabilities always come from the defa
 Each stage imports what it alone needs, since every job of the pipeline pays for its imports.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -36,24 +37,39 @@ from discover_core.records.stages import (
 from discover_core.search.scores import KEPT, WHOLE, Part, best_of, most_similar, per_column, with_similar, z_scores
 from discover_core.search.settings import Scan
 from discover_core.windows import windows
-from discover_core.work import in_threads
+from discover_core.work import in_threads, side_by_side
+
+if TYPE_CHECKING:
+    from discover_core.networks.language_model import Embedding
 
 
-def predict(query: Query, inputs: Inputs, bundle: Bundle, supplied: float, *, whole: bool = False) -> Prediction:
+def predict(
+    query: Query,
+    inputs: Inputs,
+    bundle: Bundle,
+    supplied: float,
+    threads: int = 1,
+    *,
+    whole: bool = False,
+    embedded: "Mapping[str, Embedding] | None" = None,
+) -> Prediction:
     """Run the networks on each window, mix in the user's `inputs` at the share `supplied`, and sketch the fold.
 
-    A query that is to be aligned to one given structure is kept `whole`, as one window.
+    A query that is to be aligned to one given structure is kept `whole`, as one window. A caller that has
+    `embedded` a batch of windows passes those, by their sequences.
     """
     from discover_core.modelling.builder import sketch
     from discover_core.networks.predict import predictor_for
     from discover_core.supplied.blend import with_inputs
     from discover_core.supplied.msa import effective_depth
 
-    parts = []
-    for first, last in [(0, len(query.sequence))] if whole else windows(len(query.sequence)):
-        own = inputs.part(first, last)
-        features = with_inputs(predictor_for(bundle)(query.sequence[first:last], own.msa), own, supplied)
-        parts.append(Window(first, features, sketch(features, bundle)))
+    def of_window(span: tuple[int, int], threads: int) -> Window:
+        own, sequence = inputs.part(*span), query.sequence[slice(*span)]
+        features = predictor_for(bundle)(sequence, own.msa, threads, (embedded or {}).get(sequence))
+        features = with_inputs(features, own, supplied)
+        return Window(span[0], features, sketch(features, bundle))
+
+    parts = side_by_side(of_window, [(0, len(query.sequence))] if whole else windows(len(query.sequence)), threads)
     return Prediction(query, tuple(parts), None if inputs.msa is None else effective_depth(inputs.msa))
 
 
@@ -233,7 +249,7 @@ def select(query: Query, judged: Judged, method: Method, top: int, max_templates
 
 
 def build(
-    prediction: Prediction, chosen: Selection, builder: str, protocol: str, seed: int, bundle: Bundle
+    prediction: Prediction, chosen: Selection, builder: str, protocol: str, seed: int, bundle: Bundle, threads: int = 1
 ) -> Model | None:
     """Build each window from its templates, with its predicted geometry if that is the `protocol`, and join them.
 
@@ -253,10 +269,12 @@ def build(
         templates = tuple(tuple(one for one in own if len(one.reliability) >= selection.FEWEST_PAIRS) for own in cut)
     if (chosen.windows and not any(templates)) or (not all(templates) and (builder == "modeller" or not predicted)):
         return None
-    models = [
-        (modeller if builder == "modeller" else builtin).build(from_templates(sequence, own, features, bundle), seed)
-        for (_, sequence, features), own in zip(parts, templates, strict=True)
-    ]
+
+    def of_window(at: int) -> Model:
+        restraints = from_templates(parts[at][1], templates[at], parts[at][2], bundle)
+        return (modeller if builder == "modeller" else builtin).build(restraints, seed)
+
+    models = list(in_threads(of_window, range(len(parts)), min(threads, len(parts))))
     if len(models) == 1:
         return models[0]
     return joining.join(prediction.query.sequence, models, [first for first, _, _ in parts], seed, bundle)

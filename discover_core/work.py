@@ -8,16 +8,34 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+WORKER_DIED = "a worker process died, perhaps for lack of memory. Try fewer --threads."
 
 
 def available_cores() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def available_memory(root: Path = Path("/")) -> float:
+    """The machine's bytes of memory, or fewer where a container or a cluster's job has a limit. Infinite if unknown."""
+    limits = [float("inf")]
+    with suppress(AttributeError, ValueError):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    groups, listing = root / "sys/fs/cgroup", root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        own = Path(line.split(":", 2)[2].lstrip("/"))
+        for group in (own, *own.parents):
+            for file in (groups / group / "memory.max", groups / "memory" / group / "memory.limit_in_bytes"):
+                with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+                    limits.append(int(file.read_text()))
+    return min(limits)
 
 
 def _in_order(pool: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
@@ -43,16 +61,21 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
     return _in_order(ThreadPoolExecutor(threads), function, items, 4 * threads)
 
 
-def _tie_to_parent(parent: int) -> None:
-    """Make this worker process leave Ctrl-C to its parent, and exit if the parent dies."""
+def exit_with_parent(parent: int) -> None:
+    """Make this worker process exit if its parent dies."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _tie_to_parent(parent: int) -> None:
+    """And leave Ctrl-C to the parent."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_with_parent(parent)
 
 
 def in_processes(function: Callable[[list[T]], list[R]], items: Iterable[T], processes: int, size: int) -> Iterator[R]:
@@ -73,7 +96,7 @@ def in_processes(function: Callable[[list[T]], list[R]], items: Iterable[T], pro
         for results in _in_order(pool, function, batches, 2 * processes):
             yield from results
     except BrokenExecutor as error:
-        raise OSError("a worker process died, perhaps for lack of memory. Try fewer --threads.") from error
+        raise OSError(WORKER_DIED) from error
 
 
 def progress(items: Iterable[T], label: str, total: int | None) -> Iterable[T]:

@@ -3,7 +3,9 @@
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import fields, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,15 +18,12 @@ from discover_core.networks.bundle import digest
 from discover_core.options import Location, Options
 from discover_core.provenance import code_fingerprint
 from discover_core.records import Query, Result
-from discover_core.report.folder import Request, RunFolder
+from discover_core.report.folder import Formatted, Request, RunFolder, formatted
 
 if TYPE_CHECKING:
     from discover_core.run import Run
 
 log = logging.getLogger(__name__)
-
-_AHEAD = 8
-"""`thread` works on so many queries for each thread at a time, and rests while the caller has their results."""
 
 
 def _start(queries: list[Query], options: Options) -> "Run":
@@ -47,6 +46,15 @@ def _within_limits(result: Result, options: Options) -> Result:
     return replace(result, hits=hits, domains=domains, filtered=len(result.hits) - len(hits))
 
 
+def _public(options: Options, result: Result) -> results.Result:
+    result = _within_limits(result, options)
+    return results.Result(**{field.name: getattr(result, field.name) for field in fields(result)})
+
+
+def _formatted(options: Options, result: Result) -> Formatted:
+    return formatted(_within_limits(result, options))
+
+
 def thread(queries: Queries, options: Options | None = None) -> Iterator[results.Result]:
     """Find each sequence's templates, align it to them and build a model.
 
@@ -59,14 +67,7 @@ def thread(queries: Queries, options: Options | None = None) -> Iterator[results
         A `Result` for each query, in their order. One that cannot be threaded has an `error`, and the others go on.
     """
     options, batch = options or Options(), as_queries(queries)
-    run, size = _start(batch, options), _AHEAD * options.threads
-
-    def finish(result: Result) -> results.Result:
-        result = _within_limits(result, options)
-        return results.Result(**{field.name: getattr(result, field.name) for field in fields(result)})
-
-    # A run holds torch and BLAS to one thread, so each group is finished before the caller's code runs again.
-    return (one for at in range(0, len(batch), size) for one in list(run.thread(batch[at : at + size], finish)))
+    return _start(batch, options).thread(batch, partial(_public, options))
 
 
 def _requests(run: "Run", queries: list[Query]) -> dict[str, Request]:
@@ -113,14 +114,12 @@ def thread_to_folder(
             rows = {name: folder.row(name) for name in names if folder.is_finished(name, requests[name])}
             if rows:
                 log.info("Reusing the finished results of %d queries", len(rows))
-
-            def write(result: Result) -> tuple[str, Row]:
-                if result.error:
-                    log.error("%s: %s", result.query.name, result.error)
-                return result.query.name, folder.write(_within_limits(result, options), requests[result.query.name])
-
             if waiting := [query for query in usable if query.name not in rows]:
-                rows |= dict(run.thread(waiting, write))
+                with closing(run.thread(waiting, partial(_formatted, options), ordered=False)) as finished:
+                    for result in finished:
+                        if result.error:
+                            log.error("%s: %s", result.query.name, result.error)
+                        rows[result.query.name] = folder.write(result, requests[result.query.name])
         ordered = [summary_row(Result(q, error=q.problem), "") if q.problem else rows[q.name] for q in batch]
         folder.finish(ordered)
     return ordered

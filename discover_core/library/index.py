@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from discover_core.errors import DiscoverError
 from discover_core.features.template import TemplateFeatures
 from discover_core.library.cache import cache_folder as cache_folder
 from discover_core.library.cache import locked as locked
@@ -75,11 +76,15 @@ class Library(Structures):
         if len(index) < len(self) and not os.access(place if place.exists() else folder, os.W_OK):
             place = cache_folder() / f"{place.name}-of-{self.fingerprint}"
             index = Columns(place)
-        self._place = place
+        self._place, self._bundle = place, bundle
         if len(index) < len(self):
             index = _extend_index(self, place, bundle, threads)
             self.group_copies()
         self.features = TemplateFeatures(*(index.map(name, *form) for name, form in INDEX_FILES.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process maps the same files, and is sent none of their contents."""
+        return _reopened, (self.folder.absolute(), self._bundle, self.fingerprint)
 
     @cached_property
     def copies(self) -> Copies:
@@ -94,3 +99,9 @@ class Library(Structures):
     def features_of(self, template: int) -> TemplateFeatures:
         """One template's features."""
         return TemplateFeatures(*(values[self.span(template)] for values in self.features))
+
+
+def _reopened(folder: Path, bundle: Bundle, fingerprint: str) -> Library:
+    if (library := Library(folder, bundle)).fingerprint != fingerprint:
+        raise DiscoverError(f"{folder} was changed while this run started. Run again.")
+    return library

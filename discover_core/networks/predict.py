@@ -1,6 +1,7 @@
 """Running the networks: features of a query from its sequence, and of a template from its backbone."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import lru_cache
@@ -30,10 +31,11 @@ from discover_core.networks.template_graph import graph, states_of
 from discover_core.records import Chain
 from discover_core.supplied.blend import average, smoothed
 from discover_core.supplied.msa import typical_homologues
+from discover_core.work import available_memory
 
 _HOMOLOGUES = 3
-_LONG_QUERY = 700
-"""Longer queries take gigabytes, so they go through the networks one at a time."""
+_LONG_QUERY, _ROOM_FOR_A_LONG_QUERY = 700, 4e9
+"""Longer queries take gigabytes, so only one for so many bytes of memory goes through the networks at a time."""
 
 
 class TemplateEncoder:
@@ -105,24 +107,36 @@ class QueryPredictor:
     """Features from a sequence. The weights are loaded by the first call, from any thread."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
-        self._loading, self._long = threading.Lock(), threading.Lock()
+        self.bundle, self.device = bundle, best_device(bundle.device)
+        at_once = min(available_memory() / _ROOM_FOR_A_LONG_QUERY, 1000) if self.device.type == "cpu" else 1
+        self._loading, self._long = threading.Lock(), threading.Semaphore(max(int(at_once), 1))
         self._networks: tuple[LanguageModel, QueryHeads] | None = None
 
-    def __call__(self, sequence: str, alignment: Bytes | None = None) -> QueryFeatures:
-        """With a multiple alignment, a few of its homologues have a say."""
+    def __call__(
+        self, sequence: str, alignment: Bytes | None = None, threads: int = 1, embedding: Embedding | None = None
+    ) -> QueryFeatures:
+        """With a multiple alignment, a few of its homologues have a say. `embedding` is the sequence's, if known."""
         homologues = [] if alignment is None else typical_homologues(alignment, _HOMOLOGUES)
-        with explained_failures(best_device(self.bundle.device)):
-            return average(self._predict(sequence), [self._predict(homologue) for homologue in homologues])
+        with explained_failures(self.device):
+            own = self._predict(sequence, threads, embedding)
+            return average(own, [self._predict(homologue, threads) for homologue in homologues])
 
-    def _predict(self, sequence: str) -> QueryFeatures:
+    def embed(self, sequences: Sequence[str]) -> dict[str, Embedding]:
+        """The language model's view of each sequence, from one batch."""
+        with explained_failures(self.device), self._long:
+            return dict(zip(sequences, self._loaded()[0].embed_batch(sequences), strict=True))
+
+    def _loaded(self) -> tuple[LanguageModel, QueryHeads]:
         with self._loading:
             if self._networks is None:
                 language_model = LanguageModel(self.bundle.name, self.bundle.device)
                 self._networks = language_model, QueryHeads(self.bundle, 2 * language_model.width)
-        language_model, heads = self._networks
+        return self._networks
+
+    def _predict(self, sequence: str, threads: int, embedding: Embedding | None = None) -> QueryFeatures:
+        language_model, heads = self._loaded()
         with self._long if len(sequence) > _LONG_QUERY else nullcontext():
-            return heads(sequence, language_model.embed(sequence))
+            return heads(sequence, embedding or language_model.embed(sequence, threads))
 
 
 @lru_cache(1)

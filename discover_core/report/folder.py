@@ -78,6 +78,30 @@ def _coordinates(chain: Chain) -> str:
     return digest(chain.backbone.tobytes())
 
 
+class Formatted(NamedTuple):
+    """A result as a run folder stores it. Workers format it, and only the holder of the folder's lock writes."""
+
+    query: Query
+    error: str
+    row: Row
+    """Of the summary, with the folder left blank."""
+    files: dict[str, str]
+    templates: dict[str, str]
+    """A fingerprint of each hit's coordinates."""
+    domains: list[Row]
+
+
+def formatted(result: Result) -> Formatted:
+    """All of a result's files and rows."""
+    if result.query.problem:
+        return Formatted(result.query, result.error, {}, {}, {}, [])
+    files = result_files(result)
+    details = details_of(result, files.get("model.pdb"))
+    files[page.DETAILS] = page.format_details(pack(details))
+    templates = {hit.template.name: _coordinates(hit.template) for hit in result.hits}
+    return Formatted(result.query, result.error, summary_row(result, ""), files, templates, details["domains"])
+
+
 def _details(ledger: Ledger) -> Details:
     """What is stored of a query's result. Format 1 kept it in the ledger."""
     if "shown" in ledger.facts:
@@ -168,18 +192,14 @@ class RunFolder:
         """The summary's row of a query that has a result here."""
         return self._rows[name]
 
-    def write(self, result: Result, request: Request) -> Row:
+    def write(self, result: Formatted, request: Request) -> Row:
         """Store a result and return its summary row. One that failed never replaces one that did not."""
         name, ledger = result.query.name, self._ledger(result.query.name)
         if result.query.problem or (result.error and ledger.is_whole() and not ledger.facts.get("failed")):
             return summary_row(Result(replace(result.query, problem=result.error), error=result.error), "")
-        row = summary_row(result, ledger.folder.name)
+        row = result.row | {"folder": ledger.folder.name}
         facts = {"request": request, "failed": bool(result.error), "name": name, "sequence": result.query.sequence}
-        templates = {hit.template.name: _coordinates(hit.template) for hit in result.hits}
-        files = result_files(result)
-        details = details_of(result, files.get("model.pdb"))
-        files[page.DETAILS] = page.format_details(pack(details))
-        ledger.replace(files, facts | {"row": row, "templates": templates, "domains": details["domains"]})
+        ledger.replace(result.files, facts | {"row": row, "templates": result.templates, "domains": result.domains})
         self._rows[name] = row
         return row
 

@@ -96,6 +96,7 @@ class _OneTemplate:
 
     def __init__(self, chain: Chain, features: TemplateFeatures) -> None:
         self.lengths, self.chain, self.features_of = np.array([len(chain)]), lambda _: chain, lambda _: features
+        self.standing_for = lambda *_: chain
 
 
 class Run:

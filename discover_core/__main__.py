@@ -1,8 +1,6 @@
 """`python -m discover_core` is the `discover` command."""
 
-import sys
-
-from discover_core.cli import main
+from discover_core.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    program()

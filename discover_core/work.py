@@ -1,5 +1,6 @@
 """Running work in threads or processes, with a progress bar."""
 
+import gc
 import logging
 import os
 import signal
@@ -36,6 +37,18 @@ def available_memory(root: Path = Path("/")) -> float:
                 with suppress(OSError, ValueError):  # There is no such file, or it says "max".
                     limits.append(int(file.read_text()))
     return min(limits)
+
+
+def postpone_garbage_collection() -> None:
+    """For the first seconds of our own processes, in which Python would search the libraries' objects many times."""
+
+    def resume() -> None:
+        time.sleep(5)
+        gc.freeze()
+        gc.enable()
+
+    gc.disable()
+    threading.Thread(target=resume, daemon=True).start()
 
 
 def _in_order(pool: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:

@@ -8,7 +8,6 @@ The processes are not an executor's, since those cannot be stopped in the middle
 and hang if one is killed while it sends a result. Here each has a pipe of its own, and shares nothing else.
 """
 
-import gc
 import logging
 import os
 import pickle
@@ -23,7 +22,7 @@ from itertools import islice
 from multiprocessing import connection, resource_tracker
 from typing import Any, TypeVar
 
-from discover_core.work import WORKER_DIED, exit_with_parent
+from discover_core.work import WORKER_DIED, postpone_garbage_collection, exit_with_parent
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -79,6 +78,7 @@ def _serve(pipe: connection.Connection, parent: int, level: int) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # Not SIG_IGN, which the programs that it starts would inherit.
     _mask_interrupts(block=False)
     exit_with_parent(parent)
+    postpone_garbage_collection()
     sending, function, share = threading.Lock(), None, 1
 
     def send(kind: str, content: object) -> None:
@@ -100,10 +100,8 @@ def _serve(pipe: connection.Connection, parent: int, level: int) -> None:
                 share = message
                 continue
             try:
-                is_first, function = function is None, function or pickle.loads(pickled)
+                function = function or pickle.loads(pickled)
                 send("result", function(message[0], threads))
-                if is_first:
-                    gc.freeze()  # The libraries' million objects need not be searched for cycles ever again.
             except Exception as error:
                 error.add_note(f"In a worker process:\n{traceback.format_exc()}")
                 send("error", error)

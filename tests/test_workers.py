@@ -143,7 +143,7 @@ assert "torch" not in sys.modules or run.Run([], dc.Options()).on_gpu or sys.pla
 def test_workers_end_with_the_command_and_the_run_resumes(discover, chains, library, sign, how):
     fasta("q.fa", **{f"q{n}": chains[n % 30].sequence for n in range(300)})
     arguments = ["thread", "q.fa", "--library", str(library), "--no-model", "--quiet", "--threads", "2", "-o", "out"]
-    command = [sys.executable, "-c", SCRIPT + "sys.exit(cli.main())", *arguments]
+    command = [sys.executable, "-c", SCRIPT + "cli.program()", *arguments]
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
     while not Path(sign).exists() and process.poll() is None:
         time.sleep(0.01)
@@ -182,3 +182,14 @@ def test_a_gpus_batches_give_what_single_queries_do(chains, library, monkeypatch
     for one, other in ((alone[at].best, together[at].best) for at in (0, 2, 3)):
         assert (one.template.name, one.alignment.rows()) == (other.template.name, other.alignment.rows())
         assert one.expected_tm == pytest.approx(other.expected_tm, abs=0.01)
+
+
+def test_the_command_leaves_quickly_with_its_output_and_status(library):
+    script = "import atexit; from discover_core import cli; atexit.register(print, 'slow'); cli.program()"
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    good, bad = (
+        subprocess.run([sys.executable, "-c", script, "library", "info", one], capture_output=True, env=buffered)
+        for one in (library, library / "none")
+    )
+    assert (good.returncode, b"30" in good.stdout, b"slow" in good.stdout) == (0, True, False)
+    assert (bad.returncode, b"none" in bad.stderr) == (1, True)

@@ -1,15 +1,18 @@
 """The `discover` command."""
 
 import argparse
+import atexit
 import logging
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from discover_core import __version__
 from discover_core.cli import comparing, export, inspect, library, model, stages, thread
 from discover_core.errors import DiscoverError
+from discover_core.work import postpone_garbage_collection
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -49,3 +52,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.removeHandler(handler)
         log.setLevel(level)
     return 1
+
+
+def program() -> None:
+    """`main` for a process of its own, which need not spend a second on taking torch and numba apart at its end."""
+    status = None
+
+    def leave() -> None:
+        with suppress(OSError, AttributeError):  # Python then reports an output that is closed or full, as usual.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            if status is not None:
+                os._exit(status)
+
+    atexit.register(leave)  # Those that are registered later run first.
+    postpone_garbage_collection()
+    sys.exit(status := main())

@@ -26,18 +26,19 @@ _EXP2 = tuple(map(np.float32, np.log(2) ** np.arange(4, -1, -1) / [24, 6, 2, 1, 
 @inline
 def _largest_size(row: Floats) -> Real:
     # Without the sign bit, floats sort as their bits do, and a maximum of integers vectorises.
-    bits, largest = row.view(np.int32), np.int32(1 << 24)
+    largest = np.int32(1 << 24)
     for k in range(len(row)):
-        largest = max(largest, np.int32(bits[k] & 0x7FFFFFFF))
+        largest = max(largest, np.int32(np.float32(row[k]).view(np.int32) & 0x7FFFFFFF))
     return np.int32(largest).view(np.float32)
 
 
 @inline
 def _largest(row: Floats) -> Real:
     # With a negative float's other bits flipped, all floats sort as their bits do.
-    bits, largest = row.view(np.int32), np.int32(-(1 << 31))
+    largest = np.int32(-(1 << 31))
     for k in range(len(row)):
-        largest = max(largest, np.int32(bits[k] ^ ((bits[k] >> 31) & 0x7FFFFFFF)))
+        bits = np.float32(row[k]).view(np.int32)
+        largest = max(largest, np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF)))
     return np.int32(largest ^ ((largest >> 31) & 0x7FFFFFFF)).view(np.float32)
 
 

@@ -2,10 +2,12 @@
 # Runs the pipeline locally and through a one-node SLURM on loopback, and compares the tables.
 # It also checks that each job uses the CPUs that it reserved.
 # Needs Debian's slurm-wlm and munge, and pip install ".[slurm]". The daemons run as you, from a folder of their own.
-#     benchmarks/slurm.sh [SNAKEMAKE OPTIONS]
+#     benchmarks/slurm.sh [KEY=VALUE...]
+# It threads two stand-ins by the default method, in a shard each. The arguments change that config.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
+config=(--config targets=bundled:muster_stand_in.tsv most_targets=2 shards=2 "only=[discover]" language_model=35M "$@")
 export PATH=$PATH:/usr/sbin SLURM_CONF=$work/slurm.conf
 trap 'kill $(jobs -p) 2>/dev/null; wait; rm -rf "$work"' EXIT
 chmod 755 "$work"
@@ -54,7 +56,7 @@ done
 [ "$(sinfo --noheader --format=%t)" = idle ] || { tail "$work"/*.log; exit 1; }
 
 # This SLURM keeps no accounts, so jobs are followed with squeue.
-snakemake "$@" -s "$root/Snakefile" -d "$work/cluster" --profile "$root/profiles/slurm" --cores 4 \
+snakemake "${config[@]}" -s "$root/Snakefile" -d "$work/cluster" --profile "$root/profiles/slurm" --cores 4 \
     --slurm-no-account --slurm-status-command squeue --slurm-init-seconds-before-status-checks 3 \
     --seconds-between-status-checks 3 --slurm-keep-successful-logs --default-resources slurm_partition=main
 
@@ -66,7 +68,7 @@ while read -r job reserved; do
         { echo "Job $job reserved $reserved CPUs and used ${used:-1}" >&2; exit 1; }
 done < <(squeue --noheader --states=CD --format='%i %C')
 
-snakemake "$@" -s "$root/Snakefile" -d "$work/local" --profile "$root/profiles/local"
+snakemake "${config[@]}" -s "$root/Snakefile" -d "$work/local" --profile "$root/profiles/local"
 for path in scores.tsv summary.tsv tables; do
     diff -r "$work/local/results/$path" "$work/cluster/results/$path"
 done

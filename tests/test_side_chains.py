@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from itertools import product
 
@@ -13,7 +14,7 @@ from discover_core.modelling.molecule import ideal_chain
 from discover_core.modelling.packing import Backbones, pack
 from discover_core.modelling.rotamers import TYPES, shipped_library
 from discover_core.modelling.side_chains import disulphides
-from discover_core.training.side_chains import fit
+from discover_core.training.side_chains import fit, held_out, unrelated
 
 
 def regular(sequence, phi, psi):
@@ -40,6 +41,18 @@ def test_scene_energies_equal_a_plain_sum(chains):
             if square < REACH**2 and (other, site) != (r, 5):
                 total += curves[candidates.types[r, own], TYPES.index(kind), int(square / REACH**2 * BINS)]
         assert found[row] == pytest.approx(total, abs=0.05)
+
+
+def test_relatives_of_held_out_proteins_are_not_trained_on(chains, structures, tmp_path):
+    """One is held out by a FASTA file and as part of a longer protein, one as a structure, and one is in `train`."""
+    first, second, third, fourth = sorted(chains, key=len)[-4:]
+    mutant = "".join("A" if at % 2 else letter for at, letter in enumerate(first.sequence))
+    (tmp_path / "held.fasta").write_text(f">a\n{'GS' * 100}{mutant}\n>b a kinase\n{third.sequence}\n")
+    (tmp_path / "split.tsv").write_text("id\tsplit\na\ttest\nb\ttrain\n")
+    (folder := tmp_path / "entries").mkdir()
+    shutil.copy(structures / f"{second.name}.pdb", folder)
+    sequences = held_out([tmp_path / "held.fasta", folder], tmp_path / "split.tsv")
+    assert unrelated([first, second, third, fourth], sequences) == [third, fourth]
 
 
 def test_the_search_finds_a_packing_that_no_single_change_leads_to():

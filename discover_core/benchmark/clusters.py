@@ -3,10 +3,7 @@
 import numpy as np
 
 from discover_core.alphabet import encode
-from discover_core.search.exclude import identities
-
-_SHORTEST = 100
-"""A shorter sequence counts as this long, since a quarter of its residues may match any other by chance."""
+from discover_core.search.exclude import likeness
 
 
 class Clusters:
@@ -28,8 +25,7 @@ class Clusters:
     def add(self, sequence: str) -> int:
         """The number of its cluster."""
         if (lengths := self._lengths).size and self._max_identity < 1:
-            identical = len(sequence) * identities(sequence, self._letters, np.cumsum(lengths) - lengths, lengths)
-            shares = identical / np.maximum(np.minimum(lengths, len(sequence)), _SHORTEST)
+            shares = likeness(sequence, self._letters, lengths)
             if shares.max() > self._max_identity:
                 return int(shares.argmax())
         self._letters, self._lengths = np.append(self._letters, encode(sequence)), np.append(lengths, len(sequence))

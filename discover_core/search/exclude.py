@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 _POINT = 4096
 """One BLOSUM62 point. The bits below it count identical pairs."""
+_SHORTEST = 100
+"""A shorter sequence counts as this long, since a quarter of its residues may match any other by chance."""
 
 
 def identities(sequence: str, letters: Bytes, starts: Ints, lengths: Ints, threads: int = 1) -> Floats:
@@ -40,6 +42,12 @@ def identities(sequence: str, letters: Bytes, starts: Ints, lengths: Ints, threa
 
     gaps = Recurrence(np.full((len(codes), 3), 11 * _POINT, np.int32), _POINT, local=False)
     return best_scores(starts, lengths, chunks, gaps, threads) % _POINT / len(sequence)
+
+
+def likeness(sequence: str, letters: Bytes, lengths: Ints) -> Floats:
+    """`identities` over the shorter sequence's length, with sequences that lie end to end in `letters`."""
+    identical = len(sequence) * identities(sequence, letters, np.cumsum(lengths) - lengths, lengths)
+    return identical / np.maximum(np.minimum(lengths, len(sequence)), _SHORTEST)
 
 
 class Excluder:

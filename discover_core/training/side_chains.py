@@ -1,13 +1,13 @@
 """Counting rotamers and fitting the side-chain energy on all-atom crystal structures.
 
-    python -m discover_core.training.side_chains FOLDER... -o rotamers.safetensors
+    python -m discover_core.training.side_chains FOLDER... --unlike PATH... -o rotamers.safetensors
 
 The energy is fitted by pseudo-likelihood: each side chain should be likely among its rotamers while the others stand
 at the rotamers nearest to their own.
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +20,10 @@ from discover_core.alphabet import LETTERS, encode
 from discover_core.arrays import Bools, Floats, Ints
 from discover_core.chemistry import chi_counts
 from discover_core.evaluation.side_chains import chi_angles, chi_errors, recovery
-from discover_core.formats.files import staged
+from discover_core.formats.fasta import read_records
+from discover_core.formats.files import files_under, staged
 from discover_core.formats.structure import is_structure_file, read_chains
+from discover_core.formats.tables import read_table
 from discover_core.kernels.packing import Candidates, Scene, scene_energies
 from discover_core.modelling.packing import Backbones, pack
 from discover_core.modelling.rotamers import (
@@ -33,8 +35,11 @@ from discover_core.modelling.rotamers import (
     knots_to_bins,
 )
 from discover_core.records import Chain
+from discover_core.search.exclude import likeness
 
 _WORST_RESOLUTION = 2.8
+_RELATED = 0.3
+"""A chain that is more identical than this to a held-out protein is not trained on."""
 _PLANAR_ENDS = {"D": (180, 30), "E": (180, 45), "F": (180, 30), "Y": (180, 30)}
 _PLANAR_ENDS |= {"H": (360, 30), "N": (360, 30), "Q": (360, 60), "W": (360, 30)}
 """The last chi angle of these has no three wells. In degrees: its period, and the width of its bins."""
@@ -47,11 +52,29 @@ _RIDGE = {"letter": 4.0, "alike": 1.0, "type": 60.0, "element": 10.0}
 """The precision of each group of parameters' Gaussian prior, compared with `--hold-out`."""
 
 
+def _structure_files(folders: Sequence[Path]) -> Iterator[Path]:
+    return (path for folder in folders for path in files_under(folder) if is_structure_file(path))
+
+
+def held_out(paths: Sequence[Path], split: Path | None) -> list[str]:
+    """The sequences in FASTA files and in folders of structures, but for those that `split` gives to training."""
+    free = {row["id"] for row in read_table(split, ["id", "split"]) if row["split"] == "train"} if split else set()
+    records = (record for path in paths if path.is_file() for record in read_records(path))
+    sequences = [sequence for name, sequence in records if name.split()[0] not in free]
+    return sequences + [chain.sequence for path in _structure_files(paths) for chain in read_chains(path)]
+
+
+def unrelated(chains: Sequence[Chain], sequences: Sequence[str]) -> list[Chain]:
+    """The chains that are like none of these sequences."""
+    letters, lengths = encode("".join(sequences)), np.array(list(map(len, sequences)))
+    return [chain for chain in chains if likeness(chain.sequence, letters, lengths).max() <= _RELATED]
+
+
 def crystal_chains(folders: Sequence[Path]) -> list[Chain]:
     """The chains with side chains, without NMR or low-resolution ones, and one of each set of near copies."""
     chains: list[Chain] = []
     seen: set[str] = set()
-    for path in sorted(path for folder in folders for path in folder.rglob("*") if is_structure_file(path)):
+    for path in _structure_files(folders):
         header = gemmi.read_structure(str(path)) if path.suffix == ".cif" else gemmi.read_pdb(str(path), 72)
         if header.resolution > _WORST_RESOLUTION or "NMR" in dict(header.info).get("_exptl.method", ""):
             continue
@@ -187,15 +210,19 @@ def main() -> None:
     """Fit a library and save it."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
+    unlike = "FASTA files and folders of structures, whose relatives are left out"
+    parser.add_argument("--unlike", type=Path, nargs="+", required=True, help=unlike)
+    parser.add_argument("--split", type=Path, help="a table of id and split, whose train ids do not count among those")
     parser.add_argument("-o", "--out", type=Path, required=True)
     parser.add_argument("--hold-out", action="store_true", help="leave out every fourth chain, and report on those")
     arguments = parser.parse_args()
-    chains = crystal_chains(arguments.folders)
+    found = crystal_chains(arguments.folders)
+    chains = unrelated(found, held_out(arguments.unlike, arguments.split))
     held = chains[::4] if arguments.hold_out else []
     library = fit([chain for chain in chains if chain not in held])
     with staged(arguments.out) as draft:
         save_file({field.name: getattr(library, field.name) for field in fields(library)}, draft)
-    print(f"{len(chains)} chains, {sum(map(len, chains)):,} residues, {len(library.chi):,} rotamers")
+    print(f"{len(chains)} of {len(found)} chains, {sum(map(len, chains)):,} residues, {len(library.chi):,} rotamers")
     if held:
         packed = [pack(Backbones(chain.sequence, chain.backbone), library=library) for chain in held]
         print(recovery(held, [chi_angles(chain.sequence, atoms) for chain, atoms in zip(held, packed, strict=True)]))

@@ -1,13 +1,12 @@
 """The command and the pipeline on one core, from start to exit, once their kernels are compiled."""
 
 import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from copies import copies, own_copies, queries
-from shared import Bench, parser, show, timed
+from shared import Bench, parser, run_python, show
 
 from discover_core import Chain
 from discover_core.formats.files import write_text
@@ -17,11 +16,9 @@ SNAKEFILE = Path(__file__).parent.parent.absolute() / "Snakefile"
 
 def run(module: str, *arguments: object) -> float:
     """The seconds that a module takes as a program."""
-    command = [sys.executable, "-m", module, *map(str, arguments)]
-    done, seconds = timed(lambda: subprocess.run(command, capture_output=True, text=True, check=False))
-    assert not done.returncode, done.stderr
+    done, seconds = run_python("-m", module, *arguments)
     if "Compiling" in done.stderr:
-        sys.exit(f"{' '.join(command)} had to compile, as a feature does the first time. Start again.")
+        sys.exit(f"{' '.join(done.args)} had to compile, as a feature does the first time. Start again.")
     return seconds
 
 

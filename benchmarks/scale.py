@@ -48,6 +48,7 @@ def stage_1(bench: Bench, library: Path, sequence: str, **settings: object) -> f
     run, prediction = bench.variant(library=library, settings=settings), bench.predict(sequence)
     everything = np.arange(len(run.library))
     repeats = 3 if len(sequence) * len(everything) < 5e7 else 1
+    scan(run, prediction, everything[:100])  # This loads the kernels.
     return np.median([timed(partial(scan, run, prediction, everything))[1] for _ in range(repeats)])
 
 
@@ -68,27 +69,11 @@ def at_scale(bench: Bench, count: int, length: int, most_cells: float) -> None:
     show("scale", templates=count, length=length, **seconds, **peers, **times, private_mb=max(memory, with_model))
 
 
-def two_cores(bench: Bench, count: int) -> None:
-    """A batch with models, and stage 1 of one query. The runs take turns."""
-    warm_up(bench, count)
-    library, chains = copies(bench, count), queries(bench, 150, 24)
-    options = replace(bench.options, library=library, exclude=own_copies(bench, chains, count))
-    sequences, prediction = {one.name: one.sequence for one in chains}, bench.predict(chains[0].sequence)
-    exhaustive = bench.variant(library=library, settings={"prefilter": "off"})
-    for name, work in {
-        "batch": lambda threads: in_a_batch(sequences, replace(options, threads=threads))[0],
-        "exhaustive": lambda threads: timed(lambda: scan(exhaustive, prediction, np.arange(count), threads))[1],
-    }.items():
-        one, two = np.mean([[work(1), work(2)] for _ in range(2)], axis=0)
-        show("two cores", work=name, one=one, two=two, ratio=one / two)
-
-
 if __name__ == "__main__":
     command = parser(__doc__)
     command.add_argument("--templates", type=int, nargs="+", default=[3000, 70_000, 700_000])
     command.add_argument("--lengths", type=int, nargs="*", default=[60, 150, 400, 1500])
     command.add_argument("--most-cells", type=float, default=2.5e10)
-    command.add_argument("--two-cores", type=int, nargs="*", default=[70_000], metavar="TEMPLATES")
     arguments = command.parse_args()
     with serial_libraries():
         real = Bench(arguments, "chains")
@@ -98,5 +83,3 @@ if __name__ == "__main__":
             warm_up(real, size)
             for residues in arguments.lengths:
                 at_scale(real, size, residues, arguments.most_cells)
-        for size in arguments.two_cores:
-            two_cores(real, size)

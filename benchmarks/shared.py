@@ -2,6 +2,9 @@
 
 import argparse
 import json
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -44,6 +47,18 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     """The result, and the seconds that it took."""
     start = time.perf_counter()
     return work(), time.perf_counter() - start
+
+
+def run_python(
+    *words: object, cwd: Path | None = None, **environment: str
+) -> tuple[subprocess.CompletedProcess[str], float]:
+    """A program that must succeed, and its seconds from start to exit."""
+    command, env = [sys.executable, *map(str, words)], os.environ | environment
+    done, seconds = timed(
+        lambda: subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, check=False)
+    )
+    assert not done.returncode, done.stderr
+    return done, seconds
 
 
 def status_megabytes(field: str) -> float:

@@ -22,7 +22,7 @@ from itertools import islice
 from multiprocessing import connection, resource_tracker
 from typing import Any, TypeVar
 
-from discover_core.work import WORKER_DIED, postpone_garbage_collection, exit_with_parent
+from discover_core.work import WORKER_DIED, exit_with_parent, postpone_garbage_collection
 
 T = TypeVar("T")
 R = TypeVar("R")

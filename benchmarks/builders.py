@@ -16,7 +16,6 @@ from discover_core.formats.structure import read_chain
 from discover_core.modelling.builder import build
 from discover_core.modelling.restraints import from_templates
 from discover_core.networks.hardware import serial_libraries
-from discover_core.ranking.selection import weighted_templates
 
 
 def beside_promod3(bench: Bench, python: str, every: int) -> None:
@@ -24,10 +23,10 @@ def beside_promod3(bench: Bench, python: str, every: int) -> None:
     folders, natives, ours = [], [], []
     for name, subset in bench.queries[::every]:
         native, folder = bench.native(name), bench.work / "builders" / f"{name}-{subset}"
-        best = bench.search(native.sequence, bench.allowed(name, EXCLUDED_FROM[subset]))[0]
-        restraints = from_templates(native.sequence, weighted_templates([best], 1), None)
+        ((best,),) = bench.select(native.sequence, bench.allowed(name, EXCLUDED_FROM[subset])).windows
+        restraints = from_templates(native.sequence, [best], None)
         write_text(folder / "alignment.fasta", format_alignment("query", "template", best.alignment))
-        write_text(folder / "template.pdb", format_atoms(best.template.sequence, best.template.backbone))
+        write_text(folder / "template.pdb", format_atoms(best.chain.sequence, best.chain.backbone))
         for _ in range(1 if ours else 2):  # The first call loads the compiled kernels.
             seconds = timed(lambda r=restraints, to=folder: write_text(to / "builtin.pdb", format_pdb(build(r))))[1]
         ours.append(seconds)
@@ -60,4 +59,4 @@ if __name__ == "__main__":
     command.add_argument("--every", type=int, default=12, help="take every Nth test query")
     arguments = command.parse_args()
     with serial_libraries():
-        beside_promod3(Bench(arguments), arguments.promod3_python, arguments.every)
+        beside_promod3(Bench(arguments, max_templates=1), arguments.promod3_python, arguments.every)

@@ -23,7 +23,7 @@ from discover_core.formats.labels import read_labels, shared_levels
 from discover_core.formats.structure import read_chain
 from discover_core.formats.tables import read_table
 from discover_core.records.inputs import Inputs
-from discover_core.records.stages import Candidates, Prediction
+from discover_core.records.stages import Candidates, Prediction, Selection
 from discover_core.run import Run
 
 T = TypeVar("T")
@@ -128,10 +128,14 @@ class Bench:
         """The level that each template shares with the query, or SELF."""
         return shared_levels(self.labels, query, templates)
 
-    def search(self, sequence: str, allowed: Ints) -> tuple[Hit, ...]:
-        """The reported hits among these templates."""
+    def select(self, sequence: str, allowed: Ints) -> Selection:
+        """The outcome of a search among these templates."""
         prediction = self.predict(sequence)
-        return self.run.search(prediction, scan(self.run, prediction, allowed), allowed).hits
+        return self.run.search(prediction, scan(self.run, prediction, allowed), allowed)
+
+    def search(self, sequence: str, allowed: Ints) -> tuple[Hit, ...]:
+        """Its reported hits."""
+        return self.select(sequence, allowed).hits
 
     def align(self, sequence: str, template: Chain) -> Hit:
         """As `discover align`."""

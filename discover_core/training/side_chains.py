@@ -16,7 +16,7 @@ import gemmi
 import numpy as np
 from safetensors.numpy import save_file
 
-from discover_core.alphabet import LETTERS, encode
+from discover_core.alphabet import LETTERS, blosum62, encode
 from discover_core.arrays import Bools, Floats, Ints
 from discover_core.chemistry import chi_counts
 from discover_core.evaluation.side_chains import chi_angles, chi_errors, recovery
@@ -36,10 +36,11 @@ from discover_core.modelling.rotamers import (
 )
 from discover_core.records import Chain
 from discover_core.search.exclude import likeness
+from discover_core.search.sequence import sequence_match
 
 _WORST_RESOLUTION = 2.8
-_RELATED = 0.3
-"""A chain that is more identical than this to a held-out protein is not trained on."""
+_COMPARED, _LARGEST_EVALUE = 300, 1e-3
+"""A relative has at most this E-value, by Smith-Waterman with BLOSUM62."""
 _PLANAR_ENDS = {"D": (180, 30), "E": (180, 45), "F": (180, 30), "Y": (180, 30)}
 _PLANAR_ENDS |= {"H": (360, 30), "N": (360, 30), "Q": (360, 60), "W": (360, 30)}
 """The last chi angle of these has no three wells. In degrees: its period, and the width of its bins."""
@@ -57,17 +58,25 @@ def _structure_files(folders: Sequence[Path]) -> Iterator[Path]:
 
 
 def held_out(paths: Sequence[Path], split: Path | None) -> list[str]:
-    """The sequences in FASTA files and in folders of structures, but for those that `split` gives to training."""
-    free = {row["id"] for row in read_table(split, ["id", "split"]) if row["split"] == "train"} if split else set()
+    """The sequences in FASTA files and in folders of structures, but for those that `split` lets us train on."""
+    rows = read_table(split, ["id", "split"]) if split else []
+    free = {row["id"] for row in rows if row["split"] in ("train", "valid")}
     records = (record for path in paths if path.is_file() for record in read_records(path))
     sequences = [sequence for name, sequence in records if name.split()[0] not in free]
     return sequences + [chain.sequence for path in _structure_files(paths) for chain in read_chains(path)]
 
 
 def unrelated(chains: Sequence[Chain], sequences: Sequence[str]) -> list[Chain]:
-    """The chains that are like none of these sequences."""
+    """The chains that match none of these sequences significantly. Only those of most identity are aligned in full."""
     letters, lengths = encode("".join(sequences)), np.array(list(map(len, sequences)))
-    return [chain for chain in chains if likeness(chain.sequence, letters, lengths).max() <= _RELATED]
+
+    def is_related(chain: Chain) -> bool:
+        own, likest = encode(chain.sequence), np.argsort(-likeness(chain.sequence, letters, lengths))[:_COMPARED]
+        others = (encode(sequences[at]) for at in likest)
+        matches = (sequence_match(own, one, blosum62()[own].astype(np.float32).take(one, axis=1)) for one in others)
+        return any(match.surprise > np.log(len(sequences) / _LARGEST_EVALUE) for match in matches)
+
+    return [chain for chain in chains if not is_related(chain)]
 
 
 def crystal_chains(folders: Sequence[Path]) -> list[Chain]:
@@ -212,7 +221,7 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+")
     unlike = "FASTA files and folders of structures, whose relatives are left out"
     parser.add_argument("--unlike", type=Path, nargs="+", required=True, help=unlike)
-    parser.add_argument("--split", type=Path, help="a table of id and split, whose train ids do not count among those")
+    parser.add_argument("--split", type=Path, help="a table of id and split, whose train and valid ids are free to use")
     parser.add_argument("-o", "--out", type=Path, required=True)
     parser.add_argument("--hold-out", action="store_true", help="leave out every fourth chain, and report on those")
     arguments = parser.parse_args()

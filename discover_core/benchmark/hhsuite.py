@@ -24,6 +24,7 @@ from discover_core.supplied.msa import henikoff_profile, on_query
 log = logging.getLogger(__name__)
 
 _STATES = np.array(list("HEC"))
+_THREE_STATES = str.maketrans("GIBTS", "HHECC")
 _REAL = (".hhm", ".a3m")
 """HH-suite's own formats, the better first."""
 
@@ -76,7 +77,9 @@ class HmmWriter:
         if path.suffix == ".npz":
             with np.load(path) as file:
                 states = file["dssp"].astype(str) if "dssp" in file else states
-        rows = {"ss_dssp": "".join(np.atleast_1d(states))}
+        # HHsearch 3.3 scores secondary structure only if the template has a predicted row too, so it gets the true one.
+        dssp = "".join(np.atleast_1d(states))
+        rows = {"ss_dssp": dssp, "ss_pred": dssp.translate(_THREE_STATES), "ss_conf": "9" * len(dssp)}
         return format_hhm(f"s{template}", chain.sequence, _frequencies(given) if given else features.profile, rows)
 
     def of_query(self, name: str, sequence: str, windows: Sequence[Window], inputs: Sequence[str] = ()) -> str:

@@ -118,15 +118,16 @@ $defs:
     type: object
   SharedSteps:
     additionalProperties: false
-    description: 'The same for what serves every size: optimiser steps, and queries for the confidence.'
+    description: 'The same for what serves every size: optimiser steps, and queries for the confidence and the builder.'
     properties:
       disorder: {default: 2000, minimum: 1, type: integer}
-      confidence: {default: 100, minimum: 1, type: integer}
+      confidence: {default: 200, minimum: 1, type: integer}
+      term_weights: {default: 60, minimum: 1, type: integer}
     title: SharedSteps
     type: object
   Steps:
     additionalProperties: false
-    description: 'How long each size''s networks are trained: optimiser steps, queries for the judge, and pairs for TreeCRF.'
+    description: 'How long each size''s networks are trained: optimiser steps, domains for the judge, and pairs for TreeCRF.'
     properties:
       vectors: {minimum: 1, type: integer}
       pairs: {minimum: 1, type: integer}
@@ -203,6 +204,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: Their table, with the columns id, split and cluster.
+      chain_domains:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        description: Their CATH domains, with the columns chain, segments, cath and complete.
       sequences:
         anyOf:
         - {type: string}
@@ -213,13 +220,13 @@ $defs:
       steps:
         additionalProperties: {$ref: '#/$defs/Steps'}
         default:
-          650M: {judge: 716, pairs: 11000, treecrf: 300, vectors: 1500}
-          35M: {judge: 250, pairs: 1200, treecrf: 300, vectors: 600}
+          650M: {judge: 700, pairs: 11000, treecrf: 300, vectors: 1500}
+          35M: {judge: 300, pairs: 1200, treecrf: 300, vectors: 600}
         description: By language model size. The first trains the template network, which the others share.
         type: object
       shared_steps:
         $ref: '#/$defs/SharedSteps'
-        default: {disorder: 2000, confidence: 100}
+        default: {disorder: 2000, confidence: 200, term_weights: 60}
     required: [data, labels]
     title: Training
     type: object
@@ -250,7 +257,9 @@ $defs:
               title: Orientation, type: number}
             superposition: {default: 1.0, description: How much nearness to the superposed sketch counts in the final alignment.,
               maximum: 10, minimum: 0, title: Superposition, type: number}
-            iterations: {default: 3, maximum: 100, minimum: 1, title: Iterations, type: integer}
+            iterations: {default: 2, maximum: 100, minimum: 1, title: Iterations, type: integer}
+            finalists: {default: 24, description: 'So many of the shortlist are always aligned, and the others only while
+                they can change the answer.', maximum: 100000, minimum: 1, title: Finalists, type: integer}
             ranking:
               default: learned
               description: Order and weigh templates by the hit classifier; or order them by Eq 1, and build from the first

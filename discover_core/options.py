@@ -94,14 +94,10 @@ class Options:
         return {name: Path(place) for name in names if (place := getattr(self, name))}
 
     def resolved_method(self) -> "Method":
-        """The method with the changes to its settings. Unless it is set, the shortlist grows to hold `top`."""
-        shortlist = max(_usual_shortlist(self.method), self.top)
-        return make_method(self.method, {"shortlist": shortlist, **self.settings})
-
-
-@cache
-def _usual_shortlist(method: str) -> int:
-    return make_method(method).scan.shortlist
+        """The method with the changes to its settings. Unless set, the shortlist and finalists grow to hold `top`."""
+        own = make_method(self.method, self.settings).settings()
+        grown = {key: self.top for key in ("shortlist", "finalists") if own.get(key, self.top) < self.top}
+        return make_method(self.method, {**grown, **self.settings})
 
 
 @cache

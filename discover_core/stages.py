@@ -58,7 +58,7 @@ def predict(
     A query that is to be aligned to one given structure is kept `whole`, as one window. A caller that has
     `embedded` a batch of windows passes those, by their sequences.
     """
-    from discover_core.modelling.builder import sketch
+    from discover_core.modelling.sketch import sketch
     from discover_core.networks.predict import predictor_for
     from discover_core.supplied.blend import with_inputs
     from discover_core.supplied.msa import effective_depth
@@ -67,7 +67,7 @@ def predict(
         own, sequence = inputs.part(*span), query.sequence[slice(*span)]
         features = predictor_for(bundle)(sequence, own.msa, threads, (embedded or {}).get(sequence))
         features = with_inputs(features, own, supplied)
-        return Window(span[0], features, sketch(features, bundle))
+        return Window(span[0], features, sketch(features))
 
     parts = side_by_side(of_window, [(0, len(query.sequence))] if whole else windows(len(query.sequence)), threads)
     return Prediction(query, tuple(parts), None if inputs.msa is None else effective_depth(inputs.msa))
@@ -118,16 +118,14 @@ def align(
         best = best_of([part.windows[at] for part in candidates], method.scan.shortlist)
         best = with_similar(best, similar[at]) if similar else best
         aligner = aligners[at] if aligners else method.align.aligner(window, method.scan, bundle)
-        templates = best.templates.tolist()
-        matches = list(
-            in_threads(lambda t: aligner.align(library.chain(t), library.features_of(t)), templates, threads)
-        )
+        matches = method.align.matches(aligner, best.templates.tolist(), library, threads)
         scores = [
             per_column(match.score, match.pairs, len(window.features), int(library.lengths[template]))
-            for match, template in zip(matches, templates, strict=True)
+            for template, match in matches.items()
         ]
         z_with_geometry = z_scores(np.array(scores)) * method.align.uses_geometry
-        return tuple(map(AlignedTemplate, templates, matches, best.z.tolist(), z_with_geometry.tolist()))
+        z = best.z[np.isin(best.templates, list(matches))]
+        return tuple(map(AlignedTemplate, matches, matches.values(), z.tolist(), z_with_geometry.tolist()))
 
     kept = max(method.scan.shortlist, KEPT)
     order = best_of([one for part in candidates for one in part.windows], kept * len(prediction.windows)).templates
@@ -208,6 +206,7 @@ def find_domains(
     threads: int = 1,
 ) -> Judged:
     """Cut each window into domains, and search each by itself: `scan`, `align` and `judge` once more."""
+    from discover_core.networks.disorder import sequence_disorder
     from discover_core.ranking.domains import SHORTLIST, search_by_domain
     from discover_core.search.sequence import matched_stretches
 
@@ -224,7 +223,8 @@ def find_domains(
             return replace(judge(stretch, aligned, allowed, *context).windows[0][0], residues=residues)
 
         matches = matched_stretches(window.features.sequence, library, similar, len(allowed))
-        return search_by_domain(window, searches[0], matches, search, bundle.arrays("judge"))
+        disordered = sequence_disorder(window.features.sequence, bundle) > 0.5
+        return search_by_domain(window, searches[0], matches, search, disordered, bundle.arrays("judge"))
 
     searches, domains = zip(*map(of_window, prediction.windows, judged.windows, judged.similar), strict=True)
     return Judged(searches, judged.similar, domains)

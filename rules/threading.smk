@@ -172,6 +172,7 @@ rule find_domains:
         subsets=entry("subsets"),
         library=library_folder,
         networks=aligner_networks,
+        weights=weights_of("disorder"),
         discover=DISCOVER,
     shell:
         "{params.discover:q} stage find_domains --targets {input.targets:q} --predictions {input.predictions:q}"

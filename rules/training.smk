@@ -131,13 +131,12 @@ use rule count_torsions as train_disorder with:
         steps=SHARED_STEPS.disorder,
 
 
-# Fit the hit classifier on the validation folds.
+# Fit the hit classifier and the domain parser on the validation folds and chains.
 use rule count_torsions as train_judge with:
     input:
         unpack(training_files),
         residue=rules.train_vectors.output,
         pair=rules.train_pairs.output,
-        torsions=rules.count_torsions.output,
     output:
         f"{WEIGHTS}/judge-{{size}}.safetensors",
     log:
@@ -171,6 +170,7 @@ use rule count_torsions as train_confidence with:
     input:
         unpack(training_files),
         disorder=rules.train_disorder.output,
+        torsions=rules.count_torsions.output,
         judges=expand(rules.train_judge.output, size=SIZES),
     output:
         f"{WEIGHTS}/confidence.safetensors",
@@ -182,6 +182,23 @@ use rule count_torsions as train_confidence with:
         step="confidence",
         steps=SHARED_STEPS.confidence,
         other_model=SMALL_MODEL,
+
+
+# Log the best weights of the builder's terms under the config's networks. They are constants of the code.
+use rule count_torsions as term_weights with:
+    input:
+        unpack(training_files),
+        model=rules.language_model.output,
+    output:
+        touch(f"{WORK}/term_weights.ready"),
+    log:
+        f"{RESULTS}/logs/training/term_weights.log",
+    benchmark:
+        f"{RESULTS}/logs/training/term_weights.usage.tsv"
+    params:
+        step="term_weights",
+        steps=SHARED_STEPS.term_weights,
+        networks=lambda wildcards: json.dumps(NETWORKS),
 
 
 # Record what the weights are, and what code they fit.
@@ -217,4 +234,4 @@ use rule count_torsions as refit_treecrf with:
         steps=CONFIG.scope.pairs if CONFIG.scope else 300,
         networks=lambda wildcards, output: json.dumps(NETWORKS | {"weights": output.weights}),
         start_from=Options(**NETWORKS).weights,
-        weights=weights_of("template", "residue", "pair", "judge"),
+        weights=weights_of("template", "residue", "pair", "judge", "disorder"),

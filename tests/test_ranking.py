@@ -135,7 +135,8 @@ def test_the_sequence_alone_finds_what_smith_waterman_does(library):
         )
         found, own = similar_templates(query, structures, np.arange(30), 30)
         np.testing.assert_allclose(own, surprises[found], atol=1e-3)
-        assert set(strong := np.flatnonzero(surprises > np.log(30 / 1e-8))) <= set(found)
+        strong = np.flatnonzero(surprises > np.log(30 / 1e-8))
+        assert set(strong) <= set(found)
         checked += len(strong)
     assert checked >= 8
     copies = sorted(one[0] for one in matched_stretches(3 * sequences[0], structures, np.arange(30), 30))

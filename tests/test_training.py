@@ -58,10 +58,7 @@ def write_data(chains):
     """Each chain comes twice, the copy under another sequence, so that there are relatives to align."""
     for folder in ("data/pdb", "data/features"):
         Path(folder).mkdir(parents=True, exist_ok=True)
-    rows = [
-        "id\tsccs\tsplit\tcluster",
-        "absent\tz.1.1.1\ttest\t0",
-    ]
+    rows, domains = ["id\tsccs\tsplit\tcluster", "absent\tz.1.1.1\ttest\t0"], []
     for n, chain in enumerate(chains):
         for copy, sequence in (("1", chain.sequence[:60]), ("2", chain.sequence[59::-1])):
             name, profile = f"d{n}{copy}", np.eye(20, dtype="f4")[encode(sequence)]
@@ -69,7 +66,9 @@ def write_data(chains):
             np.savez(f"data/features/{name}.npz", profile=profile, structure_profile=profile, area=np.full(60, 50))
             split = "valid" if n < 3 else "train"
             rows.append(f"{name}\ta.{n}.1.{copy}\t{split}\t{n}")
+            domains.append(f"{name}\t1-60\t1.{n}.1.1\t1")
     Path("labels.tsv").write_text("\n".join(rows))
+    Path("domains.tsv").write_text("\n".join(["chain\tsegments\tcath\tcomplete", *domains]))
 
 
 def test_the_judge_never_searches_a_stale_library(chains, tmp_path, monkeypatch):
@@ -86,6 +85,7 @@ def test_training_makes_weights_that_thread(discover, chains, library, monkeypat
     training = {
         **dict.fromkeys(("data", "chains"), "data"),
         **dict.fromkeys(("labels", "chain_split"), "labels.tsv"),
+        "chain_domains": "domains.tsv",
         "sequences": str(fasta("whole.fa", **{f"p{n}": chain.sequence[:50] for n, chain in enumerate(chains[10:14])})),
         "steps": {"35M": {"vectors": 2, "pairs": 2, "judge": 5, "treecrf": 3}},
         "shared_steps": {"disorder": 2, "confidence": 3},

@@ -73,7 +73,7 @@ def thread(queries: Queries, options: Options | None = None) -> Iterator[results
 def _requests(run: "Run", queries: list[Query]) -> dict[str, Request]:
     """What each query's result would be made from. Files count by what they hold, and no result depends on threads."""
     options, bundle = run.options, run.bundle
-    weights = bundle.fingerprint("template", "residue", "pair", "judge", *run.method.align.networks)
+    weights = bundle.fingerprint("template", "residue", "pair", "judge", "disorder", *run.method.align.networks)
     exclusions = (options.max_identity, options.before, options.keep_undated)
     reported = (options.top, options.min_probability, options.max_evalue)
     own_weights = weights if bundle.weights != Options.weights else ""

@@ -10,6 +10,7 @@ from discover_core.arrays import Bytes, Floats, Ints
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import staged
 from discover_core.geometry import bin_centres
+from discover_core.kernels.distogram import expectation
 from discover_core.kernels.pairs import ANGLE_BINS, DISTANCE_BINS, DISTANCE_MIDDLES, bins_below
 
 FORMAT = 1
@@ -71,7 +72,11 @@ class QueryFeatures:
 
     def within(self, distance: float) -> Floats:
         """(L, L): the probability that the CB atoms are closer than this bin edge."""
-        return np.minimum(probabilities(self.pairs[:, :, : bins_below(distance)]).sum(axis=2), 1)
+        return np.minimum(expectation(self.pairs, _PROBABILITY, np.ones(bins_below(distance), np.float32)), 1)
+
+    def beyond(self, distance: float) -> Floats:
+        """(L, L): the probability that they are not. It is summed by itself, since the stored bins are rounded."""
+        return expectation(self.pairs, _PROBABILITY, (np.arange(DISTANCE_BINS) >= bins_below(distance)).astype("f4"))
 
     def likely_contacts(self) -> Ints:
         """(n, 3): i, j and P(CB within 8 Å) in percent, of the pairs with j - i >= 6 and at least 20 percent."""
@@ -80,7 +85,7 @@ class QueryFeatures:
 
     def mean_distances(self) -> Floats:
         """(L, L): expected CB distances, with everything in the last bin at 32 Å."""
-        return np.stack([probabilities(row[:, DISTANCES]) @ DISTANCE_MIDDLES for row in self.pairs])
+        return expectation(self.pairs, _PROBABILITY, DISTANCE_MIDDLES)
 
     def likeliest_torsions(self) -> Floats:
         """(L, 2): phi and psi in radians, as the circular mean of the bins around each residue's likeliest one."""

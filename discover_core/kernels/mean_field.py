@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discover_core.arrays import Floats, Int8s, Ints
+from discover_core.arrays import Bytes, Floats, Int8s, Ints
 from discover_core.kernels.options import Real, inline, kernel
 from discover_core.kernels.pairs import DISTANCE, OMEGA, PHI, PHI_BACK, THETA, THETA_BACK, Contacts
 
@@ -35,6 +35,22 @@ class Tables(NamedTuple):
     """Angles count only for contacts in the first so many distance bins."""
     unit: float
     """The score that a 1 in `near` or `far` stands for."""
+
+
+@kernel
+def fill_tables(near: Int8s, pairs: Bytes, expected: Ints, levels: Floats, less: Floats) -> None:
+    """Write some bins of `Tables.near`, by looking up the log-odds of each stored probability against the background.
+
+    near: (Q, n, padded Q), those bins. pairs: (Q, Q, n), their stored probabilities.
+    expected: (n, 2 * Q - 1), the background by i - k + Q - 1. A score is levels[stored byte + expected] - less[k, i].
+    """
+    length = len(pairs)
+    for k in range(length):
+        for at in range(pairs.shape[2]):
+            stored, background, row = pairs[k, :, at], expected[at, length - 1 - k :], near[k, at]
+            for i in range(length):
+                score = levels[np.uint32(stored[i] + background[i])] - less[k, i]
+                row[i] = np.int8(min(max(np.rint(score), -127), 127))
 
 
 @inline

@@ -54,23 +54,12 @@ def _squared(matrix: _Matrix) -> _Matrix:
 
 
 @inline
-def _superpose(moving: Floats, fixed: Floats, weights: Floats) -> tuple[tuple[Vector, Vector, Vector], Vector]:
-    """`superpose` for (3, n) points, with the rotation as the three columns of its matrix.
+def _rotation(sx: Vector, sy: Vector, sz: Vector) -> tuple[Vector, Vector, Vector]:
+    """The columns of the best rotation's matrix, from the rows of the covariance of moving and fixed points.
 
-    The best rotation's quaternion is the top eigenvector of Horn's 4 x 4 matrix, which is built from the covariance
-    (rows sx, sy and sz). Adding `lift` to the diagonal makes every eigenvalue positive. Repeated squaring then leaves
-    only the top eigenvector in each row, and the longest row gives it most precisely.
+    Its quaternion is the top eigenvector of Horn's 4 x 4 matrix. Adding `lift` to the diagonal makes every eigenvalue
+    positive. Repeated squaring then leaves only the top eigenvector in each row, and the longest gives it best.
     """
-    mean = fixed_sum = sx = sy = sz = (0.0, 0.0, 0.0)
-    total = 1e-12
-    for n in range(len(weights)):
-        weight, p, q = weights[n], _point(moving, n), _point(fixed, n)
-        if not weight > 0:  # Such a point may be NaN.
-            p = q = (0.0, 0.0, 0.0)
-        total, mean, fixed_sum = total + weight, _plus(mean, weight, p), _plus(fixed_sum, weight, q)
-        sx, sy, sz = _plus(sx, weight * p[0], q), _plus(sy, weight * p[1], q), _plus(sz, weight * p[2], q)
-    mean = mean[0] / total, mean[1] / total, mean[2] / total
-    sx, sy, sz = _plus(sx, -mean[0], fixed_sum), _plus(sy, -mean[1], fixed_sum), _plus(sz, -mean[2], fixed_sum)
     lift, trace = np.sqrt((dot(sx, sx) + dot(sy, sy) + dot(sz, sz)) * 3) + 1e-9, sx[0] + sy[1] + sz[2]
     horn = (
         (lift + trace, sy[2] - sz[1], sz[0] - sx[2], sx[1] - sy[0]),
@@ -85,11 +74,38 @@ def _superpose(moving: Floats, fixed: Floats, weights: Floats) -> tuple[tuple[Ve
         longest = k if horn[k][k] > horn[longest][longest] else longest
     w, x, y, z = horn[longest]
     two = 2 / (w * w + x * x + y * y + z * z)
-    axes = (
+    return (
         (1 - two * (y * y + z * z), two * (x * y - w * z), two * (x * z + w * y)),
         (two * (x * y + w * z), 1 - two * (x * x + z * z), two * (y * z - w * x)),
         (two * (x * z - w * y), two * (y * z + w * x), 1 - two * (x * x + y * y)),
     )
+
+
+@kernel
+def best_rotations(covariances: Floats) -> Floats:
+    """(n, 3, 3) rotations of row vectors, each from the (3, 3) sum of outer products of moving and fixed vectors."""
+    rotations = np.empty_like(covariances)
+    for n in range(len(covariances)):
+        rows = covariances[n].T
+        for column, axis in enumerate(_rotation(_point(rows, 0), _point(rows, 1), _point(rows, 2))):
+            rotations[n, 0, column], rotations[n, 1, column], rotations[n, 2, column] = axis
+    return rotations
+
+
+@inline
+def _superpose(moving: Floats, fixed: Floats, weights: Floats) -> tuple[tuple[Vector, Vector, Vector], Vector]:
+    """`superpose` for (3, n) points, with the rotation as the three columns of its matrix."""
+    mean = fixed_sum = sx = sy = sz = (0.0, 0.0, 0.0)
+    total = 1e-12
+    for n in range(len(weights)):
+        weight, p, q = weights[n], _point(moving, n), _point(fixed, n)
+        if not weight > 0:  # Such a point may be NaN.
+            p = q = (0.0, 0.0, 0.0)
+        total, mean, fixed_sum = total + weight, _plus(mean, weight, p), _plus(fixed_sum, weight, q)
+        sx, sy, sz = _plus(sx, weight * p[0], q), _plus(sy, weight * p[1], q), _plus(sz, weight * p[2], q)
+    mean = mean[0] / total, mean[1] / total, mean[2] / total
+    sx, sy, sz = _plus(sx, -mean[0], fixed_sum), _plus(sy, -mean[1], fixed_sum), _plus(sz, -mean[2], fixed_sum)
+    axes = _rotation(sx, sy, sz)
     return axes, _plus((-dot(mean, axes[0]), -dot(mean, axes[1]), -dot(mean, axes[2])), 1 / total, fixed_sum)
 
 

@@ -9,9 +9,11 @@ from pydantic import model_validator
 from discover_core.config import Fraction, Settings, Weight, checked
 from discover_core.errors import DiscoverError
 from discover_core.search.settings import Scan
+from discover_core.work import in_threads
 
 if TYPE_CHECKING:
     from discover_core.features.template import TemplateFeatures
+    from discover_core.library.index import Library
     from discover_core.networks.bundle import Bundle
     from discover_core.records import Chain
     from discover_core.records.stages import Match, Window
@@ -39,6 +41,11 @@ class Align(Settings):
     @abstractmethod
     def aligner(self, window: "Window", scan: Scan, bundle: "Bundle") -> Aligner:
         """The aligner of one window of a query, whose shortlist came from `scan`."""
+
+    def matches(self, aligner: Any, templates: Sequence[int], library: "Library", threads: int) -> dict[int, "Match"]:
+        """What its `aligner` makes of a shortlist, by template and in the same order. Here, all are aligned."""
+        found = in_threads(lambda at: aligner.align(library.chain(at), library.features_of(at)), templates, threads)
+        return dict(zip(templates, found, strict=True))
 
     @property
     def uses_geometry(self) -> bool:

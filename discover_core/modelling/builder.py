@@ -5,7 +5,6 @@ import numpy as np
 from discover_core import geometry
 from discover_core.arrays import Floats
 from discover_core.chemistry import CB
-from discover_core.features.query import QueryFeatures
 from discover_core.geometry import CA, C, N
 from discover_core.kernels.superpose import superpose
 from discover_core.modelling import potentials
@@ -69,7 +68,7 @@ class _Build:
             energy, molecule, centres[np.stack(np.divmod(cost.argmin(axis=1), len(centres)), axis=1)], 25.0 * stuck
         )
 
-    def main_chain(self, random: np.random.Generator, *, righted: bool = True) -> Floats:
+    def main_chain(self, random: np.random.Generator) -> Floats:
         """(L, 14, 3) with N, CA, C, O and CB."""
         sequence, backbone = self.restraints.sequence, self.backbone
         ideal = ideal_chain(sequence, backbone.torsions, backbone.cis)
@@ -78,7 +77,6 @@ class _Build:
             (self.pairs, self.tables),
             np.ascontiguousarray(ideal[:, CB]),
             backbone.certainty,
-            righted,
             random,
         )
         molecule, atoms = Molecule(sequence, backbone.cis, side_chains=False), _lay_along(ideal, points)
@@ -108,6 +106,11 @@ class _Build:
         return relax(molecule, energy.minimise(points, 250)[0], self.backbone.maps, bridges, random, always=False)
 
 
+def build_main_chain(restraints: Restraints, seed: int = 0) -> Floats:
+    """(L, 14, 3) with N, CA, C, O and CB alone."""
+    return _Build(restraints).main_chain(np.random.default_rng(seed))
+
+
 def build_atoms(restraints: Restraints, seed: int = 0) -> Floats:
     """(L, 14, 3): every heavy atom. The same restraints and seed give the same atoms."""
     builder, random = _Build(restraints), np.random.default_rng(seed)
@@ -125,10 +128,3 @@ def relaxed(sequence: str, atoms: Floats, seed: int, bundle: Bundle) -> Floats:
     points = molecule.flatten(np.where(np.isnan(atoms), atoms[:, CA, None], atoms))
     maps = potentials.backbone_preferences(Restraints(sequence, (), None, bundle)).maps
     return relax(molecule, points, maps, disulphide_springs(molecule, atoms), np.random.default_rng(seed), always=True)
-
-
-def sketch(features: QueryFeatures, bundle: Bundle) -> Floats:
-    """(L, 3): the CA atoms of a fold built from the predictions alone, for stage 2 to compare templates with."""
-    return _Build(Restraints(features.sequence, (), features, bundle)).main_chain(
-        np.random.default_rng(0), righted=False
-    )[:, CA]

@@ -1,16 +1,16 @@
 """The builder's first step: the fold, as one point for each residue, from the best of several starts."""
 
 import numpy as np
-from scipy import linalg, sparse
 
 from discover_core import geometry
 from discover_core.arrays import Floats, Ints
 from discover_core.kernels.superpose import superpose
 from discover_core.modelling.handedness import Surroundings
 from discover_core.modelling.restraints import Restraints, Source
+from discover_core.modelling.sketch import layout
 from discover_core.modelling.terms import Energy, pull
 
-_STEPS = 150
+_STEPS = 70
 
 
 def _from_template(source: Source, ideal: Floats, random: np.random.Generator) -> Floats:
@@ -31,34 +31,16 @@ def _from_template(source: Source, ideal: Floats, random: np.random.Generator) -
     return points
 
 
-def _with_long_distances(distances: Floats) -> Floats:
-    """Long distances are not predicted, so they come from paths through short ones."""
-    index = np.arange(len(distances))
-    short = (distances < 17) | (np.abs(index - index[:, None]) <= 2)
-    paths = sparse.csgraph.shortest_path(sparse.csr_array(distances * short), directed=False)
-    return np.where(distances < 24, distances, np.maximum(distances, np.minimum(0.85 * paths, 45 + len(paths) / 15)))
-
-
-def _from_distances(distances: Floats) -> Floats:
-    """Classical scaling."""
-    squares = distances**2
-    np.fill_diagonal(squares, 0)
-    gram = (squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares - squares.mean()) / 2
-    values, vectors = linalg.eigh(gram, subset_by_index=[len(gram) - 3, len(gram) - 1])
-    return vectors * np.sqrt(np.maximum(values, 1))
-
-
 def fold(
     restraints: Restraints,
     tables: tuple[Ints, Floats],
     ideal: Floats,
     certainty: Floats,
-    righted: bool,
     random: np.random.Generator,
 ) -> Floats:
     """(L, 3) CB atoms. `ideal` holds those of a chain with the preferred torsions, whose local shape gives the hand.
 
-    If `righted`, the predicted orientations also have a say in the hand of the starts, and in the choice among them.
+    Predicted orientations also have a say in the hand of the starts, and in the choice among them.
     """
     length = len(ideal)
     energy = Energy(np.full(length, 2.1), np.zeros(length, np.int8), np.ones((length, 2), dtype=bool), 1.0)
@@ -76,9 +58,8 @@ def fold(
     ]
     surroundings = None
     if prediction := restraints.prediction:
-        surroundings = Surroundings(prediction) if righted else None
-        scaled = _from_distances(_with_long_distances(prediction.mean_distances()))
-        starts += [surroundings.righted(one) if surroundings else one for one in (scaled, -scaled)]
+        surroundings, scaled = Surroundings(prediction), layout(prediction)
+        starts += map(surroundings.righted, (scaled, -scaled))
     if restraints.sources:
         weights = restraints.sources[0].settled.astype(float)
         for at, start in enumerate(starts[1:], 1):

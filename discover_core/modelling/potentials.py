@@ -20,9 +20,8 @@ MAP_BINS = 36
 BEFORE_PROLINE = len(LETTERS)
 """The Ramachandran table that follows those of the letters."""
 
-
-# Weights of the terms, chosen on the validation folds. Halving or doubling one moves the TM-score by under 0.005.
-_DISTANCE, _ORIENTATION, _TEMPLATE, _TORSIONS, _WALL = 0.25, 0.3, 0.3, 0.6, 2.0
+_WALL = 2.0
+"""The weight of the walls that keep residues out of rare conformations."""
 _BACKGROUND = 0.5
 """How much of the background's log frequency is taken from a predicted one."""
 _DOUBT = 0.05
@@ -88,10 +87,10 @@ def backbone_preferences(restraints: Restraints) -> Backbone:
                 source.on_query(source.alignment.identical, 0) * firmness > 0.9
             )
     walls = _WALL * np.maximum(np.log(1 / MAP_BINS**2) - 0.5 - general, 0) ** 0.8
-    maps = -_TORSIONS * np.log(expected * odds + 1e-9) + walls * (1 - 0.7 * firmness[:, None, None])
+    maps = -restraints.weights.torsions * np.log(expected * odds + 1e-9) + walls * (1 - 0.7 * firmness[:, None, None])
     flat = maps.reshape(len(maps), -1)
     torsions = bin_centres(MAP_BINS)[np.stack(np.divmod(flat.argmin(axis=1), MAP_BINS), axis=1)]
-    chances = np.exp((flat.min(axis=1, keepdims=True) - flat) / _TORSIONS)
+    chances = np.exp((flat.min(axis=1, keepdims=True) - flat) / restraints.weights.torsions)
     certainty = (chances * bumps(torsions, MAP_BINS, 2).reshape(len(maps), -1)).sum(axis=1) / chances.sum(axis=1)
     return Backbone(maps.astype(np.float32), torsions, certainty / certainty.max(), cis, walls)
 
@@ -129,7 +128,7 @@ def distance_tables(restraints: Restraints) -> tuple[Ints, Floats]:
         odds = (5 * trust[i[rows]] * trust[k[rows]])[:, None] / width
         tables[rows] += odds / (1 + ((KNOTS - distance) / width) ** 2 / 2) ** 2
     np.log1p(tables, out=tables)
-    tables *= -_TEMPLATE * (1 if prediction else 3)
+    tables *= -restraints.weights.templates
     if prediction:
         longest = len(prediction.background) // 2
         background = prediction.background[np.minimum(k - i, longest) + longest, DISTANCES]
@@ -140,7 +139,9 @@ def distance_tables(restraints: Restraints) -> tuple[Ints, Floats]:
         blend = np.stack(
             [np.interp(KNOTS, DISTANCE_MIDDLES, row) for row in np.eye(len(DISTANCE_MIDDLES))], dtype=np.float32
         )
-        tables -= (scores * (_DISTANCE * _freedom(restraints, i, k))[:, None]).astype(np.float32) @ blend
+        tables -= (scores * (restraints.weights.distances * _freedom(restraints, i, k))[:, None]).astype(
+            np.float32
+        ) @ blend
     tables *= np.where(near[i, k], 1, stride)[:, None]
     return np.column_stack([i, k]), tables
 
@@ -151,7 +152,7 @@ def orientation_terms(
     """For omega, theta and phi: the kind of term, its atoms' residues, the atoms' slots, and its coefficients."""
     chance, index = prediction.within(11), np.arange(len(prediction))
     i, k = np.nonzero((chance > 0.4) & (np.abs(index - index[:, None]) >= 3))
-    weight = _ORIENTATION * chance[i, k] * _freedom(restraints, i, k)
+    weight = restraints.weights.orientations * chance[i, k] * _freedom(restraints, i, k)
     i, k, weight = i[weight > 0.01], k[weight > 0.01], weight[weight > 0.01]
     energies = -np.log(probabilities(prediction.pairs[i, k]) + 0.005) * weight[:, None]
     waves = np.stack([f(n * bin_centres(24)) for n in (1, 2, 3) for f in (np.cos, np.sin)], axis=1) / 12

@@ -18,6 +18,20 @@ _SMALLEST_ERROR, _LARGEST_ERROR = 0.7, 6
 _SHIPPED = Bundle()
 
 
+@dataclass(frozen=True)
+class TermWeights:
+    """Of the built-in builder's energy. `training.term_weights` chooses them on the validation chains."""
+
+    templates: float = 1.2
+    distances: float = 0.25
+    """With `orientations`, of the predictions."""
+    orientations: float = 0.3
+    torsions: float = 0.6
+
+
+_TERM_WEIGHTS = TermWeights()
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """One template, and how far to believe it."""
@@ -63,6 +77,7 @@ class Restraints:
     prediction: QueryFeatures | None
     bundle: Bundle = _SHIPPED
     """Holds the Ramachandran tables, and the networks that give the confidence."""
+    weights: TermWeights = _TERM_WEIGHTS
 
     def untemplated(self) -> Ints:
         """The residues that no template covers."""

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from discover_core.arrays import Floats, Int8s, Ints
+from discover_core.errors import DiscoverError
 from discover_core.features.template import VECTOR_SCALE
 from discover_core.ranking.names import OF_ALIGNED_PART
 
@@ -73,6 +74,8 @@ class Classifier:
     """Each network is an ensemble with one hidden layer, laid side by side, and with a linear term beside that."""
 
     def __init__(self, weights: Mapping[str, Floats]) -> None:
+        if len(weights.get("relation.centre", ())) != len(OF_ALIGNED_PART):
+            raise DiscoverError("the `judge` weights were fitted on other features than this DisCovER's. Retrain them.")
         self.weights = weights
 
     def network(self, name: str, features: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from discover_core.arrays import Floats, Ints
+from discover_core.arrays import Bools, Floats, Ints
 from discover_core.geometry import beta_carbons, runs
 from discover_core.ranking.cover import Pool, cover, pooled
 from discover_core.ranking.parser import (
@@ -21,6 +21,10 @@ SHORTLIST = 60
 """How many templates reach stage 2 for each stretch."""
 _SETTLED = 0.8
 """A stretch needs no search once confident hits give its residues this mean accuracy."""
+_PLACED = 0.4
+"""From this accuracy on, a confident hit overrules a residue's disorder."""
+_TEMPLATES_SAY = 0.15
+"""The share of a hit's own contacts in the last cut. More joins domains, which touch more than is predicted."""
 _UNEXPLAINED, _MARGIN = 0.15, 3
 """Residues of less accuracy are left over. A stretch takes in so many more at each end."""
 
@@ -35,14 +39,19 @@ def _leaders(pool: Pool) -> Pool:
     return Pool([pool.hits[at] for at in picks], pool.accuracy[picks])
 
 
+def _without(contacts: Floats, residues: Bools) -> Floats:
+    return contacts * np.outer(~residues, ~residues)
+
+
 def _with_hits(contacts: Floats, leaders: Pool) -> Floats:
-    """Contacts as the confident hits have them, as far as those are accurate. Residues that share no hit have none."""
-    known, accuracy = np.zeros_like(contacts), leaders.accuracy.max(axis=0)
+    """The contacts, moved towards the confident hits' as far as those are accurate. Residues that share no hit part."""
+    known, say, accuracy = np.zeros_like(contacts), np.ones_like(contacts), leaders.accuracy.max(axis=0)
     for hit in reversed(leaders.hits):
         i, j = hit.alignment.pairs.T
-        beta = beta_carbons(hit.template.backbone)[j]
-        known[np.ix_(i, i)] = (cdist(beta, beta) < CONTACT_DISTANCE) & (np.abs(i - i[:, None]) >= LEAST_SEPARATION)
-    return contacts + np.outer(accuracy, accuracy) * (known - contacts)
+        beta, own = beta_carbons(hit.template.backbone)[j], np.ix_(i, i)
+        known[own] = (cdist(beta, beta) < CONTACT_DISTANCE) & (np.abs(i - i[:, None]) >= LEAST_SEPARATION)
+        say[own] = _TEMPLATES_SAY
+    return contacts + say * np.outer(accuracy, accuracy) * (known - contacts)
 
 
 def search_by_domain(
@@ -50,6 +59,7 @@ def search_by_domain(
     whole: Search,
     matches: Iterable[Ints],
     search: Callable[[Ints], Search],
+    disordered: Bools,
     weights: Mapping[str, Floats],
 ) -> tuple[tuple[Search, ...], tuple[Ints, ...]]:
     """All of a window's searches, with that of the `whole` first, and the residues of each of its domains.
@@ -57,9 +67,10 @@ def search_by_domain(
     `search(residues)` threads a stretch. It is called for each domain that the predicted contacts show; for the
     residues of each of the `matches` of the sequence alone, such as the copies of a repeat; and for whatever the
     confident hits then leave of the domains. The parser's `weights` cut the domains before and after.
+    A `disordered` residue is in no domain, unless a confident hit places it.
     """
     sequence, contacts = window.features.sequence, predicted_contacts(window.features)
-    searches, domains, length = [whole], parse_domains(contacts, weights), len(sequence)
+    searches, domains, length = [whole], parse_domains(_without(contacts, disordered), weights), len(sequence)
 
     def leaders() -> Pool:
         return _leaders(pooled(((0, one) for one in searches), sequence))
@@ -88,5 +99,6 @@ def search_by_domain(
         if not any(searched(around(*run)) for run in left):
             break
     if (best := leaders()).hits:
-        domains = parse_domains(_with_hits(contacts, best), weights) or [np.flatnonzero(accuracy)]
+        refined = _without(_with_hits(contacts, best), disordered & (accuracy < _PLACED))
+        domains = parse_domains(refined, weights) or [np.flatnonzero(accuracy)]
     return tuple(searches), tuple(domains)

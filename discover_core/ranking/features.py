@@ -34,8 +34,8 @@ class Posterior(NamedTuple):
     """(query, template): stage 1's score of each pair."""
     geometry: Floats
     """(query, template): the weighted log-odds of each pair with the rest of the alignment."""
-    log_totals: tuple[float, float]
-    """The log partition function before the first iteration and after the last."""
+    log_totals: tuple[float, float, float]
+    """The log partition function before the first iteration, after it, and after the last."""
     neighbours: Contacts
     """The template's residues that lie near one another."""
     sequences: SequenceMatch

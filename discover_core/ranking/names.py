@@ -3,7 +3,8 @@
 A `mean_` is over the aligned pairs. `medium` contacts are 6 to 23 query residues apart, and `long` ones further.
 """
 
-_SUMS = ("log_partition_without_geometry", "log_partition", "residue_score", "geometry", "profile_score", "blosum62")
+_PARTITIONS = ("log_partition_without_geometry", "log_partition_after_one", "log_partition")
+_SUMS = (*_PARTITIONS, "residue_score", "geometry", "profile_score", "blosum62")
 _RANGES = ("medium", "long")
 
 # fmt: off

@@ -19,7 +19,7 @@ SMALLEST_DOMAIN = 30
 _SHORTEST_SEGMENT, _SHORTEST_FOLDLESS, _STEP = 12, 15, 2
 LEAST_SEPARATION, _REMOTE = 3, 8
 """The least separation of a contact that holds a domain together, and of one that shows a fold."""
-_BALANCE, _SECOND_CUT = 0.85, 1.3
+_BALANCE, _SECOND_CUT = 1.1, 1.3
 """A cut's cost is its contacts over this power of the two sides' own, and this much more if it cuts twice."""
 CUT_FEATURES = ("one", "crossing", "smaller_side", "larger_side", "fewer_residues", "more_residues", "discontinuous")
 

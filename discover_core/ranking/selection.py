@@ -37,12 +37,11 @@ def in_order(pool: Pool, learned: bool) -> Pool:
 
 
 def joined_domains(windows: Sequence[Sequence[Ints]], spans: Sequence[tuple[int, int]]) -> list[Ints]:
-    """The domains of overlapping windows as those of the whole. One that lies further inside its window goes first."""
-    found = [
-        (-min(one[0] if first else np.inf, last - first - one[-1] if at + 1 < len(spans) else np.inf), first + one)
-        for at, (domains, (first, last)) in enumerate(zip(windows, spans, strict=False))
-        for one in domains
-    ]
+    """The domains of overlapping windows as those of the whole. One whose middle is further from a cut goes first."""
+    found = []
+    for domains, (first, last) in zip(windows, spans, strict=False):
+        cuts = np.array([first or -np.inf, last if last < spans[-1][1] else np.inf])
+        found += [(-np.abs(first + one.mean() - cuts).min(), first + one) for one in domains]
     free, kept = np.ones(spans[-1][1], dtype=bool), []
     for _, residues in sorted(found, key=lambda entry: entry[0]):
         if len(own := residues[free[residues]]) >= min(len(residues), max(SMALLEST_DOMAIN, len(residues) / 3)):
@@ -56,8 +55,8 @@ def by_domain(
 ) -> tuple[tuple[Hit, ...], tuple[Domain, ...]]:
     """`top` of the hits in their order, each with the domain that it lies on most; and the domains with their hits.
 
-    A domain's hit is the confident one that gives it most accuracy, or else any that does. Those hits are reported
-    first, and the domains then take turns for the other places.
+    A domain's hit is the one that gives it most accuracy: of the confident picks of `cover`, or else of the confident
+    hits, or else of any. Those hits are reported first, and the domains then take turns for the other places.
     """
     inside = np.zeros((len(domains), pool.accuracy.shape[1]), dtype=bool)
     for row, residues in zip(inside, domains, strict=True):
@@ -73,7 +72,8 @@ def by_domain(
     for at, residues in enumerate(domains):
         lying = np.flatnonzero((2 * shared[:, at] >= np.minimum(sizes, len(residues))) & (sizes > 0)).tolist()
         worth = pool.accuracy[:, residues].sum(axis=1)
-        chosen.append(max(lying, key=lambda n: (hits[n].confident, worth[n]) if learned else -n, default=None))
+        merits = {n: (hits[n].confident * (1 + (hits[n].score > 1)), worth[n]) if learned else (-n, 0) for n in lying}
+        chosen.append(max(merits, key=merits.__getitem__, default=None))
     counters: dict[int, Iterator[int]] = defaultdict(count)
     turns = [-1 if at in chosen or not at else next(counters[hit.domain]) for at, hit in enumerate(hits)]
     segments = [tuple(runs(row)) for row in inside]

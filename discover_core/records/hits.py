@@ -12,6 +12,8 @@ from discover_core.records.chain import Chain
 from discover_core.records.model import Model
 from discover_core.records.query import Query
 
+RELATED = 0.5
+"""From this probability of the same superfamily on, a confident hit lends the query its label and name."""
 CONFIDENT = 0.8
 """The least probability of a confident hit."""
 
@@ -58,7 +60,7 @@ class Hit:
     @property
     def lends_name(self) -> bool:
         """Likely enough to be a relative that the template's label and name may be given to the query."""
-        return self.confident and not self.related < CONFIDENT
+        return self.confident and not self.related < RELATED
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,8 +43,8 @@ def most_similar(parts: Sequence[Similar], most: int) -> Similar:
 
 
 def with_similar(best: Shortlist, similar: Similar) -> Shortlist:
-    """A shortlist, and after it the matches of the sequence alone that it lacks."""
-    new = ~np.isin(similar.templates, best.templates)
-    return Shortlist(
-        np.r_[best.templates, similar.templates[new]], np.r_[best.scores, similar.scores[new]], best.moments
-    )
+    """A shortlist, with the next match of the sequence alone moved or put in before every third of its templates."""
+    templates, scores = np.r_[similar.templates, best.templates], np.r_[similar.scores, best.scores]
+    order = np.argsort(np.r_[3 * np.arange(len(similar.templates)), np.arange(len(best.templates))], kind="stable")
+    order = order[np.sort(np.unique(templates[order], return_index=True)[1])]
+    return Shortlist(templates[order], scores[order], best.moments)

@@ -15,10 +15,10 @@ from discover_core.networks.predict import QueryPredictor
 from discover_core.options import Options
 from discover_core.records import Alignment, Chain, Query
 from discover_core.records.inputs import Inputs
-from discover_core.records.stages import BuildTemplate
+from discover_core.records.stages import BuildTemplate, Selection
 from discover_core.run import Run
 
-_LONGEST_CHAIN, _LONGEST_DISORDERED, _SHORTLIST = 450, 200, 40
+_LONGEST_CHAIN, _LONGEST_DISORDERED = 450, 200
 _LEAST_DISORDER, _DISORDERED_SHARE, _SMALL_MODEL_SHARE = 0.3, 0.2, 0.3
 _LEFT_OUT = {"nothing": 0.12, "itself": 0.33, "cluster": 0.55}
 """How often a chain's search leaves out each of these."""
@@ -84,13 +84,11 @@ class Cases:
         self.disordered = [
             pieces[at] for at in random.permutation(len(pieces)) if (pieces[at][1] > 0.5).mean() > _LEAST_DISORDER
         ]
-        self.runs = [
-            Run((), replace(one, library=library.folder, settings={"shortlist": _SHORTLIST})) for one in options
-        ]
+        self.runs = [Run((), replace(one, library=library.folder)) for one in options]
         self.small = QueryPredictor(options[-1].bundle)
 
-    def __call__(self, number: int) -> list[Case]:
-        """A query's usual model, one from templates alone or held to a good or bad hit, and one on its native."""
+    def searched(self, number: int) -> tuple[Restraints, Selection, Chain | Floats]:
+        """One query's usual restraints, its hits, and its truth."""
         random, allowed = np.random.default_rng(number), self.places
         run = self.runs[-1 if number % 100 >= 100 * (1 - _SMALL_MODEL_SHARE) else 0]
         truth: Chain | Floats
@@ -102,16 +100,17 @@ class Cases:
                 random.choice(list(_LEFT_OUT), p=list(_LEFT_OUT.values())),
             )
             truth = self.library.chain(self.places[at])
-            sequence, kept = (
-                truth.sequence,
-                {"itself": allowed != allowed[at], "cluster": self.clusters != self.clusters[at]},
-            )
-            allowed = allowed[kept.get(left_out, slice(None))]
+            kept = {"itself": allowed != allowed[at], "cluster": self.clusters != self.clusters[at]}
+            sequence, allowed = truth.sequence, allowed[kept.get(left_out, slice(None))]
         prediction, allowed = stages.predict(Query("", sequence), Inputs(), run.bundle, 0), np.sort(allowed)
         chosen = run.search(prediction, stages.scan([prediction], [allowed], self.library, run.method.scan)[0], allowed)
-        usual = from_templates(sequence, chosen.windows[0], prediction.windows[0].features, run.bundle)
-        hit = chosen.hits[random.choice([0, len(chosen.hits) // 2, -1])]
-        held = held_to(hit.template, hit.alignment, usual.prediction, run.bundle)
+        return from_templates(sequence, chosen.windows[0], prediction.windows[0].features, run.bundle), chosen, truth
+
+    def __call__(self, number: int) -> list[Case]:
+        """A query's usual model, one from templates alone or held to a good or bad hit, and one on its native."""
+        usual, chosen, truth = self.searched(number)
+        hit = chosen.hits[(0, len(chosen.hits) // 2, -1)[number % 3]]
+        held = held_to(hit.template, hit.alignment, usual.prediction, usual.bundle)
         other = [
             replace(usual, prediction=None),
             held,

@@ -4,7 +4,7 @@ from discover_core.config import Count, Settings
 
 
 class Steps(Settings):
-    """How long each size's networks are trained: optimiser steps, queries for the judge, and pairs for TreeCRF."""
+    """How long each size's networks are trained: optimiser steps, domains for the judge, and pairs for TreeCRF."""
 
     vectors: Count
     pairs: Count
@@ -13,14 +13,15 @@ class Steps(Settings):
 
 
 class SharedSteps(Settings):
-    """The same for what serves every size: optimiser steps, and queries for the confidence."""
+    """The same for what serves every size: optimiser steps, and queries for the confidence and the builder."""
 
     disorder: Count = 2000
-    confidence: Count = 100
+    confidence: Count = 200
+    term_weights: Count = 60
 
 
-SHIPPED_STEPS = {"650M": Steps(vectors=1500, pairs=11000, judge=716), "35M": Steps(vectors=600, pairs=1200, judge=250)}
-DATA = ("data", "labels", "chains", "chain_split", "sequences")
+SHIPPED_STEPS = {"650M": Steps(vectors=1500, pairs=11000, judge=700), "35M": Steps(vectors=600, pairs=1200, judge=300)}
+DATA = ("data", "labels", "chains", "chain_split", "chain_domains", "sequences")
 """The keys that name the training data."""
 
 
@@ -35,6 +36,8 @@ class Training(Settings):
     """A folder of whole chains, with pdb/."""
     chain_split: str | None = None
     """Their table, with the columns id, split and cluster."""
+    chain_domains: str | None = None
+    """Their CATH domains, with the columns chain, segments, cath and complete."""
     sequences: str | None = None
     """A FASTA file of full-length proteins, many with disordered regions."""
     refit_treecrf: bool = False

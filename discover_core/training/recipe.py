@@ -7,16 +7,14 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 from safetensors.numpy import load_file, save_file
 
 from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
-from discover_core.evaluation.decoys import KINDS, make_decoy
 from discover_core.evaluation.pairs import candidate_pairs, first_usable
 from discover_core.formats.fasta import read_queries
 from discover_core.formats.files import staged, stamp
-from discover_core.formats.labels import FOLD, read_labels
+from discover_core.formats.labels import read_labels
 from discover_core.formats.tables import read_table
 from discover_core.kernels.pairs import DISTANCE_EDGES
 from discover_core.library.build import write_library
@@ -28,26 +26,30 @@ from discover_core.networks import weights
 from discover_core.networks.bundle import digest
 from discover_core.networks.hardware import serial_libraries
 from discover_core.networks.heads import TemplateNetwork
-from discover_core.networks.language_model import Embedding, LanguageModel
+from discover_core.networks.language_model import LanguageModel
 from discover_core.networks.manifest import write_manifest
-from discover_core.networks.predict import QueryHeads, QueryPredictor, TemplateEncoder
+from discover_core.networks.predict import QueryPredictor, TemplateEncoder
 from discover_core.options import Options
+from discover_core.ranking import names
+from discover_core.ranking.parser import CUT_FEATURES
 from discover_core.records import Chain
 from discover_core.training import alignments, dataset
 from discover_core.training.cases import Cases
 from discover_core.training.confidence import example_of, fit_confidence
 from discover_core.training.disorder import teacher_scores, train_disorder
 from discover_core.training.fit import Run
-from discover_core.training.judge import TrainingSearch, fit_judge, training_search
+from discover_core.training.hits.queries import chain_collection, scope_collection
+from discover_core.training.hits.recipe import fit_judge
 from discover_core.training.pair_network import train_pair_network
 from discover_core.training.ramachandran import count_ramachandran
+from discover_core.training.term_weights import best_weights
 from discover_core.training.treecrf import Example, count_potential, fit_crf
 from discover_core.training.vectors import train_vectors
 from discover_core.work import each
 
 log = logging.getLogger(__name__)
 
-_QUERIES_PER_DECOY, _CRF_STEPS = 5, 12
+_CRF_STEPS = 12
 _CONFIDENCE_STEPS = 10
 """For each query."""
 _SPLITS = ("train", "valid")
@@ -55,12 +57,13 @@ _SPLITS = ("train", "valid")
 
 @dataclass(frozen=True)
 class Data:
-    """Where the training data lie. docs/networks.md describes each. TreeCRF and the judge need only the first two."""
+    """Where the training data lie. docs/networks.md describes each. TreeCRF needs only the first two."""
 
     data: Path
     labels: Path
     chains: Path | None = None
     chain_split: Path | None = None
+    chain_domains: Path | None = None
     sequences: Path | None = None
 
     def place(self, name: str) -> Path:
@@ -156,19 +159,27 @@ class Recipe:
         with staged(self.work / "disorder.safetensors") as draft:
             save_file(dict(zip(natural, teacher_scores(natural), strict=True)), draft)
 
+    def chains(self) -> tuple[Library, list[dict[str, str]]]:
+        """The training and validation chains, and their rows of the split's table."""
+        table = self.data.place("chain_split")
+        rows = [row for row in read_table(table, ["id", "split", "cluster"]) if row["split"] in _SPLITS]
+        chains = dataset.read_chains(self.data.place("chains"), [row["id"] for row in rows], table)
+        return self.library("chains", chains), rows
+
     def confidence(self, count: int) -> None:
         """Fit the confidence on the models of this many queries."""
-        table = read_table(self.data.place("chain_split"), ["id", "split", "cluster"])
-        rows = [row for row in table if row["split"] in _SPLITS]
-        chains = dataset.read_chains(
-            self.data.place("chains"), [row["id"] for row in rows], self.data.place("chain_split")
-        )
         options = [self.options, replace(self.options, language_model=self.other_model or self.bundle.name)]
-        cases = Cases(self.library("chains", chains), rows, load_file(self.work / "disorder.safetensors"), options)
+        cases = Cases(*self.chains(), load_file(self.work / "disorder.safetensors"), options)
         found = each(lambda number: list(map(example_of, cases(number))), range(count), self.threads, "Building")
         examples = [one for some in found for one in some]
         run = self._run("confidence", _CONFIDENCE_STEPS * count, self.bundle.weights)
         self.save("confidence", fit_confidence(examples, run))
+
+    def term_weights(self, count: int) -> None:
+        """Log the builder's best weights on this many validation chains, for `modelling.restraints.TermWeights`."""
+        cases = Cases(*self.chains(), {}, [self.options])
+        found = each(cases.searched, range(count), self.threads, "Searching")
+        best_weights([(usual, truth) for usual, _, truth in found if isinstance(truth, Chain)], self.threads)
 
     def manifest(self, _: int) -> None:
         """Say what the finished weights fit."""
@@ -196,38 +207,11 @@ class Recipe:
         with staged(self.bundle.file(network)) as draft:
             save_file({name: np.ascontiguousarray(values) for name, values in arrays.items()}, draft)
 
-    def searches(self, most: int) -> tuple[list[TrainingSearch], list[dataset.Domain]]:
-        """Search the training and validation domains with up to `most` of the latter, then with decoys."""
-        valid = self.domains("valid")
-        domains = self.domains("train") + valid
-        library, labels = self.library("domains", (one.chain for one in domains)), [one.label for one in domains]
-        language_model = LanguageModel(self.bundle.name, self.bundle.device)
-        heads = QueryHeads(self.bundle, 2 * language_model.width)
-        queries = [valid[at] for at in np.random.default_rng(0).permutation(len(valid))[:most]]
-
-        def search(at: int) -> TrainingSearch:
-            domain = queries[at % len(queries)]
-            if at < len(queries):
-                embedding = Embedding(domain.states(), torch.from_numpy(np.load(domain.cached("attention"))))
-                return training_search(
-                    heads(domain.chain.sequence, embedding), domain, library, labels, self.bundle, at
-                )
-            decoy = make_decoy(domain.chain.sequence, KINDS[at % len(KINDS)], np.random.default_rng(at))
-            return training_search(heads(decoy, language_model.embed(decoy)), None, library, labels, self.bundle, at)
-
-        count = len(queries) + len(queries) // _QUERIES_PER_DECOY
-        return list(each(search, range(count), self.options.threads, "Searching")), queries
-
-    def judge(self, most: int) -> None:
-        """Fit the judge."""
-        self.save_judge(*self.searches(most))
-
-    def save_judge(self, searches: list[TrainingSearch], queries: list[dataset.Domain]) -> None:
-        """Large folds are held back, and a decoy counts as an average query."""
-        importance = np.ones(len(searches))
-        importance[: len(queries)] = dataset.sampling_weights(queries) * len(queries)
-        folds = np.unique([".".join(domain.label.sccs[:FOLD]) for domain in queries], return_inverse=True)[1]
-        self.save("judge", fit_judge(searches, importance, np.resize(folds, len(searches))))
+    def judge(self, count: int) -> None:
+        """Fit the hit classifier and the domain parser, on queries that are made of this many validation domains."""
+        cut = self.library("domains", (one.chain for split in _SPLITS for one in self.domains(split)))
+        whole = chain_collection(self.chains()[0], self.data.place("chain_split"), self.data.place("chain_domains"))
+        fit_judge(scope_collection(cut, self.data.labels), whole, count, self.bundle, self.kept, self.threads)
 
 
 def meanings() -> dict[str, object]:
@@ -235,6 +219,10 @@ def meanings() -> dict[str, object]:
     return {
         "index_version": INDEX_VERSION,
         "distance_edges": DISTANCE_EDGES.tolist(),
+        "hit_features": list(names.OF_HIT),
+        "list_features": list(names.OF_LIST),
+        "pair_features": list(names.OF_PAIR),
+        "cut_features": list(CUT_FEATURES),
         "residue_confidence_features": list(RESIDUE_FEATURES),
         "pair_confidence_features": list(PAIR_FEATURES),
     }

@@ -1,5 +1,6 @@
 """The default method: learned vectors in stage 1 (`vectors`), and the log-odds of geometry in stage 2 (`log_odds`)."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
@@ -10,8 +11,10 @@ from discover_core.search.settings import Scan
 
 if TYPE_CHECKING:
     from discover_core.features.query import QueryFeatures
+    from discover_core.library.index import Library
+    from discover_core.methods.discover.log_odds import LogOdds
     from discover_core.networks.bundle import Bundle
-    from discover_core.records.stages import Window
+    from discover_core.records.stages import Match, Window
     from discover_core.search.scorer import Scorer
 
 
@@ -43,14 +46,27 @@ class LogOddsAlign(OrientedAlign):
     pair_score: Literal["log-odds"] = "log-odds"
     superposition: Weight = 1.0
     """How much nearness to the superposed sketch counts in the final alignment."""
-    iterations: int = Field(default=3, ge=1, le=100)
+    iterations: int = Field(default=2, ge=1, le=100)
+    finalists: int = Field(default=24, ge=1, le=100_000)
+    """So many of the shortlist are always aligned, and the others only while they can change the answer."""
 
     def aligner(self, window: "Window", scan: Scan, bundle: "Bundle") -> Aligner:
         from discover_core.methods.discover.log_odds import LogOdds, ReferenceAligner
 
-        if self == METHOD.align and not scan.neighbourhood:
+        if self == LogOddsAlign(finalists=self.finalists) and not scan.neighbourhood:
             return ReferenceAligner(window)
         return LogOdds(window, self, scan.neighbourhood)
+
+    def matches(
+        self, aligner: "LogOdds", templates: Sequence[int], library: "Library", threads: int
+    ) -> dict[int, "Match"]:
+        """Those of the finalists, and of the later templates that earn an alignment."""
+        from discover_core.methods.discover.rounds import in_rounds
+
+        def attempt(least: float, template: int) -> tuple[float, "Match | None"]:
+            return aligner.attempt(library.chain(template), library.features_of(template), least)
+
+        return in_rounds(templates, self.finalists, attempt, threads)
 
 
 METHOD = Method(

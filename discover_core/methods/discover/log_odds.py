@@ -13,11 +13,11 @@ import numpy as np
 
 from discover_core.alphabet import blosum62, encode
 from discover_core.arrays import Floats, Ints
-from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, probabilities
+from discover_core.features.query import DISTANCES, OMEGAS, PER_NAT, PHIS, THETAS
 from discover_core.features.template import TemplateFeatures
 from discover_core.kernels import mean_field, superpose
 from discover_core.kernels.align import expected_accuracy, local_alignment, maximum_expected_accuracy
-from discover_core.kernels.pairs import bins_below, contacts
+from discover_core.kernels.pairs import THETA_BACK, bins_below, contacts
 from discover_core.kernels.posterior import posterior
 from discover_core.methods.discover import LogOddsAlign
 from discover_core.methods.discover.vectors import learned_scorer
@@ -39,6 +39,13 @@ _DAMPING = 0.3
 """The share of the geometry term that each iteration keeps from the one before."""
 _PER_NAT = 16
 """Log-odds are tabulated as bytes, in these steps."""
+_STEPS_ABOVE = 16 * PER_NAT
+"""No bin of the background counts as rarer than a stored probability of so many steps."""
+
+
+def _log_odds(ratio: Floats) -> Floats:
+    """Of a predicted probability over the background's."""
+    return np.log((1 - DOUBT) * ratio + DOUBT)
 
 
 def _closeness(match: SequenceMatch, length: int) -> float:
@@ -63,28 +70,37 @@ class LogOdds:
         """For every two query residues, the weighted log-odds of each bin that a template pair can fall in."""
         unit = max(by_distance, by_angle, 1e-9) / _PER_NAT
         pairs, length, near = self.features.pairs, len(self.features), bins_below(REACH)
-        offsets = np.cumsum([0, near, *(part.stop - part.start for part in (OMEGAS, THETAS, PHIS, THETAS, PHIS))])
+        longest, apart = len(self.features.background) // 2, np.arange(1 - length, length)
+        background = self.features.background[apart.clip(-longest, longest) + longest]
+        close, index = np.abs(apart) < LEAST_SEPARATION, np.arange(length)
+        by_pair = index - index[:, None] + length - 1
+
+        ratio = self.features.beyond(REACH) / np.exp(background[:, near : DISTANCES.stop]).sum(axis=1)[by_pair]
+        far = (_log_odds(ratio) * ~close[by_pair] * by_distance / unit).astype(np.float32)
+        # Stored bytes are steps of -log(p). Adding those of the background gives a place among `ratios`.
+        ratios = np.exp(np.arange(_STEPS_ABOVE, -256, -1) / PER_NAT)
+        steps = np.where(close[:, None], len(ratios), np.rint(PER_NAT * background).clip(-_STEPS_ABOVE) + _STEPS_ABOVE)
+        levels = np.r_[_log_odds(ratios) / unit, np.zeros(256)].astype(np.float32)
+
+        parts = [slice(0, near), OMEGAS, THETAS, PHIS, THETAS, PHIS]
+        offsets = np.cumsum([0, *(part.stop - part.start for part in parts)])
         tables = np.zeros((length, offsets[-1], -(-length // mean_field.ROW_STEP) * mean_field.ROW_STEP), np.int8)
-        far, background = np.zeros((length, length), np.float32), np.exp(self.features.background)
-        longest = len(background) // 2
-
-        def gather(values: Floats, back: Floats) -> Floats:
-            last = values[:, near : DISTANCES.stop].sum(axis=1, keepdims=True)
-            return np.concatenate([last, values[:, :near], values[:, OMEGAS.start :], back[:, THETAS.start :]], axis=1)
-
-        expected = (1 - DOUBT) / gather(background, background[::-1])
-        weights = np.where(np.arange(expected.shape[1]) <= near, by_distance / unit, by_angle / unit).astype(np.float32)
-        for k in range(length):
-            apart = np.arange(length) - k
-            predicted = gather(probabilities(pairs[k]), probabilities(pairs[:, k]))
-            scores = np.log(predicted * expected[apart.clip(-longest, longest) + longest] + DOUBT) * weights
-            scores[np.abs(apart) < LEAST_SEPARATION] = 0
-            scores[:, 1 : near + 1] -= scores[:, :1]
-            far[k], tables[k, :, :length] = scores[:, 0], np.rint(scores[:, 1:]).clip(-127, 127).T
+        for code, part in enumerate(parts):
+            own, expected = (pairs.transpose(1, 0, 2), steps[::-1]) if code >= THETA_BACK else (pairs, steps)
+            mean_field.fill_tables(
+                tables[:, offsets[code] : offsets[code + 1]],
+                np.ascontiguousarray(own[:, :, part]),
+                np.ascontiguousarray(expected[:, part].T, np.int32),
+                levels * np.float32(by_angle if code else by_distance),
+                0 * far if code else far,
+            )
         return mean_field.Tables(tables, far, offsets[:-1], bins_below(ORIENTED), unit)
 
-    def posterior(self, chain: Chain, features: TemplateFeatures) -> Posterior:
-        """Each pair's probability, by mean-field iterations that start from the residue scores alone."""
+    def posterior(self, chain: Chain, features: TemplateFeatures, least: float = -np.inf) -> Posterior:
+        """Each pair's probability, by mean-field iterations that start from the residue scores alone.
+
+        They stop after the first if the log partition function is then under `least`.
+        """
         letters, states, extend = encode(chain.sequence), features.states, self.features.extend
         residue_scores, blosum = self.scorer.matrix(features, letters), self.blosum.take(letters, axis=1)
         sequences = sequence_match(self.letters, letters, blosum)
@@ -93,13 +109,17 @@ class LogOdds:
         if closeness:
             base += closeness * blosum
         opening, extend = (1 + closeness) * self.features.opening, extend + closeness / 2
-        first_total, probability, _ = posterior(base, states, opening, extend)
-        log_total, geometry = first_total, np.zeros_like(base)
+        log_total, probability, _ = posterior(base, states, opening, extend)
+        totals, geometry = [log_total], np.zeros_like(base)
         base += _SHIFT
         for done in range(self.settings.iterations if self.settings.uses_geometry else 0):
             mean_field.update(geometry, _DAMPING if done else 0.0, probability, self.tables, neighbours)
             log_total, probability, _ = posterior(base + geometry, states, opening, extend)
-        return Posterior(probability, residue_scores, geometry, (first_total, log_total), neighbours, sequences)
+            totals.append(log_total)
+            if totals[1] < least:
+                break
+        log_totals = totals[0], totals[:2][-1], log_total
+        return Posterior(probability, residue_scores, geometry, log_totals, neighbours, sequences)
 
     def decode(self, chain: Chain, result: Posterior) -> Ints:
         """The alignment of maximum expected accuracy, in which pairs also gain by lying near the superposed sketch."""
@@ -114,10 +134,17 @@ class LogOdds:
             pairs = local_alignment(worth, 0.2, 0)[1]
         return pairs
 
+    def _match(self, chain: Chain, features: TemplateFeatures, result: Posterior) -> Match:
+        return Match(result.log_totals[-1], self.decode(chain, result))
+
     def align(self, chain: Chain, features: TemplateFeatures) -> Match:
         """The decoded alignment, whose raw score is the log partition function."""
-        result = self.posterior(chain, features)
-        return Match(result.log_totals[1], self.decode(chain, result))
+        return self._match(chain, features, self.posterior(chain, features))
+
+    def attempt(self, chain: Chain, features: TemplateFeatures, least: float) -> tuple[float, Match | None]:
+        """The score after one iteration, and the alignment too if that is at least `least`."""
+        result = self.posterior(chain, features, least)
+        return result.log_totals[1], self._match(chain, features, result) if result.log_totals[1] >= least else None
 
 
 class ReferenceAligner(LogOdds):
@@ -127,20 +154,15 @@ class ReferenceAligner(LogOdds):
         super().__init__(window, LogOddsAlign())
         self.hit_features = HitFeatures(window)
 
-    def _described(self, chain: Chain, features: TemplateFeatures, pairs: Ints | None) -> tuple[float, Evidence]:
-        result = self.posterior(chain, features)
-        own = self.decode(chain, result)
-        reference = described = self.hit_features(chain, features, result, own)
-        if pairs is not None:
-            described = self.hit_features(chain, features, result, pairs)
-        evidence = Evidence(*described, reference[0], own)
-        return result.log_totals[1], evidence
-
-    def align(self, chain: Chain, features: TemplateFeatures) -> Match:
+    def _match(self, chain: Chain, features: TemplateFeatures, result: Posterior) -> Match:
         """The alignment with its evidence, which costs little while the posterior is at hand."""
-        score, evidence = self._described(chain, features, None)
-        return Match(score, evidence.reference_pairs, evidence=evidence)
+        pairs = self.decode(chain, result)
+        of_hit, of_pairs = self.hit_features(chain, features, result, pairs)
+        return Match(result.log_totals[-1], pairs, evidence=Evidence(of_hit, of_pairs, of_hit, pairs))
 
     def describe(self, chain: Chain, features: TemplateFeatures, pairs: Ints) -> Evidence:
         """The evidence for another aligner's pairs."""
-        return self._described(chain, features, pairs)[1]
+        result = self.posterior(chain, features)
+        own = self.decode(chain, result)
+        reference = self.hit_features(chain, features, result, own)[0]
+        return Evidence(*self.hit_features(chain, features, result, pairs), reference, own)

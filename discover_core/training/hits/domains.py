@@ -13,6 +13,8 @@ from discover_core.training.hits.queries import FOLDLESS, TrainingQuery
 _FOLD_CONTACTS = (0.1, 0.2, 0.3, 0.5, 0.8, 1.2, 1.8)
 _IMPORTANCE = {"chain": 1.0, "fusion": 0.5, "repeat": 0.5, "tails": 0.3, "domain": 0.1}
 """By kind of query. SCOPe's domains count little, since CATH, whose cuts we want, divides many of them."""
+_LOSS_OF_A_CUT = 0.9
+"""How much worse it is to miss a boundary than to add one. Most chains have none, and users come for those that do."""
 _LOSS_OF_A_DOMAIN = 8
 """How much worse it is to set a domain's residue aside than to keep one that has no fold."""
 
@@ -45,7 +47,7 @@ def fit_parser(queries: Sequence[TrainingQuery], contacts: Sequence[Floats]) -> 
 
         cut_up(own, np.flatnonzero(has_fold(own, least)), accept)
     table = np.array(rows, float).reshape(-1, len(CUT_FEATURES) + 2)
-    features, truth, weights = table[:, :-2], table[:, -2], table[:, -1]
+    features, truth, weights = table[:, :-2], table[:, -2], table[:, -1] * (1 + _LOSS_OF_A_CUT * table[:, -2])
 
     def loss(coefficients: Floats) -> tuple[float, Floats]:
         odds, penalty = features @ coefficients, 0.02 * np.r_[0.01, np.ones(len(coefficients) - 1)] * coefficients

@@ -22,14 +22,14 @@ log = logging.getLogger(__name__)
 
 PARTS = 6
 _BATCH = 512
-WITHOUT_RELATIVE = 0.3
+WITHOUT_RELATIVE = 0.12
 """How much a list counts that has no hit of the query's fold. Half of ours have none, and far fewer of users'."""
 _TAIL = 150
 """The tail of the E-values is fitted to so many of the strongest hits of other folds."""
 
 
 class Shape(NamedTuple):
-    """Of one network and its training. These were chosen by the cross-fitted losses that `fit_classifier` logs."""
+    """Of one network and its training. These were chosen by the cross-fitted figures of `validation`."""
 
     hidden: int
     penalty: float
@@ -37,8 +37,8 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "relation": Shape(24, 2e-4, 2500),
-    "accuracy": Shape(32, 1e-5, 3000),
+    "relation": Shape(24, 5e-4, 2500),
+    "accuracy": Shape(32, 3e-5, 3000),
     "list": Shape(16, 1e-4, 1500),
     "pair": Shape(12, 1e-5, 1500),
 }

@@ -2,27 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from discover_core.arrays import Bools, Floats, Ints
 from discover_core.evaluation.tm_align import tm_align
 from discover_core.kernels.superpose import search, tm_scale
+from discover_core.methods.discover import LogOddsAlign
 from discover_core.methods.discover.log_odds import ReferenceAligner
+from discover_core.methods.discover.rounds import in_rounds
 from discover_core.methods.discover.vectors import learned_scorer
 from discover_core.ranking.classifier import likeness
 from discover_core.ranking.domains import SHORTLIST, needs_own_search
+from discover_core.ranking.names import OF_HIT
 from discover_core.records import Chain
-from discover_core.records.stages import Window
+from discover_core.records.stages import Shortlist, Similar, Window
+from discover_core.search.scores import with_similar
 from discover_core.search.sequence import similar_templates
 from discover_core.training.hits.queries import FAMILY, FOLD, FOLDLESS, SELF, SUPERFAMILY, TrainingQuery
 
 NOTHING = SELF + 1
 LEFT_OUT = (NOTHING, SELF, FAMILY, SUPERFAMILY, FOLD)
 """A search makes a list without the query's relatives from each of these classes on, and two of small libraries."""
-_DEPTH, _SIMILAR, _AT_RANDOM = 140, 10, 10
+_DEPTH, _SIMILAR, _AT_RANDOM = 120, 10, 10
 """A cut domain's lists go this deep into stage 1, and the others' as deep as a domain's own search."""
 _SMALL_LIBRARIES = (0.005, 0.1)
+_AFTER_ONE, _FINALISTS = OF_HIT.index("total_log_partition_after_one"), LogOddsAlign().finalists
 _WITH_PAIRS = 3
 """For so many hits of each search, the truth about each aligned pair is kept."""
 _SAME_RESIDUES = 40
@@ -41,14 +47,24 @@ class HitLists:
     cosine: Floats
     overlap: Floats
     """With `cosine`, each (hits, hits): as in `classifier.Likeness`."""
-    members: Bools
-    """(hits, lists): which lists hold it."""
+    places: Ints
+    """(hits, lists): its place in each list's order, or -1."""
     at_random: Bools
     strangers: int
     """How many templates of other folds were searched, if this search is to count towards E-values."""
     pair_features: Floats
     pair_truth: Floats
     """(pairs, 3): the hit, whether TM-align makes the pair too, and its accuracy."""
+
+    @cached_property
+    def members(self) -> Bools:
+        """(hits, lists): which lists hold each hit. The large ones come again at the end, as `in_rounds` cuts them."""
+        scores, cut = np.sinh(self.features[:, _AFTER_ONE]), np.zeros((len(self.places), len(LEFT_OUT)), bool)
+        for places, kept in zip(self.places.T, cut.T, strict=False):
+            order = np.argsort(places)[np.count_nonzero(places < 0) :].tolist()
+            found = in_rounds(order, _FINALISTS, lambda least, at: (scores[at], at if scores[at] >= least else None))
+            kept[list(found)] = True
+        return np.hstack([self.places >= 0, cut])
 
 
 def _relation(query: TrainingQuery, residues: Ints, template: Ints) -> tuple[float, float]:
@@ -78,10 +94,14 @@ def _lists(query: TrainingQuery, window: Window, closest: Ints, depth: int, rand
     library, usable = query.collection.library, query.collection.usable
     ranked = usable[np.argsort(-learned_scorer(window.features).scan(library, usable), kind="stable")]
     similar = similar_templates(window.features.sequence, library, usable, len(usable))[0]
-    lists = [
-        np.union1d(ranked[closest[ranked] < level][:depth], similar[closest[similar] < level][:_SIMILAR])
-        for level in LEFT_OUT
-    ]
+
+    def without(level: int) -> Ints:
+        best, close = ranked[closest[ranked] < level][:depth], similar[closest[similar] < level][:_SIMILAR]
+        return with_similar(
+            Shortlist(best, 0.0 * best, np.zeros(3)), Similar(close, 0.0 * close, 0.0 * close)
+        ).templates
+
+    lists = list(map(without, LEFT_OUT))
     drawn = random.choice(usable, _AT_RANDOM)
     for share in _SMALL_LIBRARIES:  # Users' own small libraries often hold a relative.
         source = lists[random.integers(len(LEFT_OUT))]
@@ -115,13 +135,15 @@ def _search(
             agreed = np.array([partners.get(i) == j for i, j in pairs.tolist()])
         pair_features.append(evidence[hit].pair_features)
         pair_truth.append(np.column_stack([np.full(len(pairs), hit), agreed, accuracies[hit]]))
-    aligned = [one.reference_pairs for one in evidence]
+    aligned, places = [one.reference_pairs for one in evidence], np.full((len(templates), len(lists)), -1)
+    for column, one in zip(places.T, lists, strict=True):
+        column[templates.searchsorted(one)] = np.arange(len(one))
     return HitLists(
         np.array([one.features for one in evidence]),
         np.array(truth),
         np.array(list(map(len, aligned))) / len(residues),
         *likeness([one.vectors for one in features], aligned, len(residues), np.arange(len(aligned))),
-        np.column_stack([np.isin(templates, one) for one in lists]),
+        places,
         np.isin(templates, drawn),
         int((closest[collection.usable] < FOLD).sum()) if is_domain else 0,
         np.concatenate(pair_features),

@@ -182,5 +182,5 @@ def training_queries(domains: Collection, chains: Collection, count: int) -> Ite
         yield replace(source.part(first, first + int(random.integers(20, 70))), kind="fragment")
     rich = sorted(map(chains.library.sequence, chains.usable.tolist()), key=lambda one: -one.count("C") / len(one))
     for number in share(0.4):
-        source = rich[int(random.integers(min(len(rich), 1 + number)))]
-        yield _foldless(domains, _decoy(draw(small).sequence, source, number, random), "decoy")
+        cysteines = rich[int(random.integers(min(len(rich), 1 + number)))]
+        yield _foldless(domains, _decoy(draw(small).sequence, cysteines, number, random), "decoy")

@@ -22,11 +22,12 @@ from discover_core.training.hits.domains import fit_parser
 from discover_core.training.hits.fit import WITHOUT_RELATIVE, fit_classifier
 from discover_core.training.hits.lists import HitLists, hit_lists
 from discover_core.training.hits.queries import FOLD, Collection, TrainingQuery, training_queries
+from discover_core.training.hits.validation import validation_table
 from discover_core.work import each
 
 log = logging.getLogger(__name__)
 
-_BALANCE = 0.3
+_BALANCE = 0.2
 """A query counts less by this power of the number of its kind that share its fold."""
 
 
@@ -92,7 +93,9 @@ def fit_judge(domains: Collection, chains: Collection, count: int, bundle: Bundl
     searches = list(each(lambda one: searcher.lists(one, parser), queries, threads, "Searching"))
     sizes, (importance, groups) = list(map(len, searches)), balance(queries)
     log.info("Fitting on %d searches of %d queries", sum(sizes), len(queries))
-    weights, _ = fit_classifier(
-        [one for own in searches for one in own], importance.repeat(sizes), groups.repeat(sizes)
-    )
+    every = [one for own in searches for one in own]
+    weights, odds = fit_classifier(every, importance.repeat(sizes), groups.repeat(sizes))
+    whole = np.cumsum(sizes) - sizes
+    table = validation_table([one.kind for one in queries], [every[at] for at in whole], [odds[at] for at in whole])
+    log.info("Cross-fitted, for the searches of whole queries:\n%s", table)
     _save(weights | parser, bundle.file("judge"))

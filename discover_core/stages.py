@@ -219,7 +219,7 @@ def find_domains(
         def search(residues: Ints) -> Search:
             part = window.take(residues)
             stretch = Prediction(replace(prediction.query, sequence=part.features.sequence), (part,))
-            aligned = align(stretch, scan([stretch], [allowed], library, method.scan, threads), *context)
+            aligned = align(stretch, scan([stretch], [allowed], library, shorter, threads), *context)
             return replace(judge(stretch, aligned, allowed, *context).windows[0][0], residues=residues)
 
         matches = matched_stretches(window.features.sequence, library, similar, len(allowed))

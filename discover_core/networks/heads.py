@@ -170,11 +170,11 @@ class _PairBlock(nn.Module):
         return self.join(joined.T).view(x.shape)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x + self._triangles(x)
+        x = self._triangles(x).add_(x)
         weight = self.window.weight.view(x.shape[2], 3, 3, -1).permute(0, 3, 1, 2)
         image = x[None].permute(0, 3, 1, 2)
         image = functional.conv2d(image, weight, self.window.bias, padding=self.dilation, dilation=self.dilation)
-        return x + self.contract(image.permute(0, 2, 3, 1)[0].relu())
+        return self.contract(image.permute(0, 2, 3, 1)[0].relu_()).add_(x)
 
 
 class PairNetwork(nn.Module):
@@ -194,12 +194,13 @@ class PairNetwork(nn.Module):
         """Log frequencies of the same bins in the training structures, by j - i + LONGEST_SEPARATION."""
 
     def _pairs(self, states: Tensor, attention: Tensor, index: Tensor) -> Tensor:
-        maps = attention.to(self.output.weight.dtype) / 32 - 1.5
+        maps = attention.to(self.output.weight.dtype).div_(32).sub_(1.5)
         single = self.input(states) + self.attended(torch.cat([maps.mean(0), maps.mean(1)], 1))
-        row, column, left, right = self.single(norm(single)).chunk(4, 1)
+        row, column, left, right = (0.5 * self.single(norm(single))).chunk(4, 1)
         given, received = self.attention(maps).chunk(2, 2)
-        offset = self.offset((index - index[:, None]).clamp(-32, 32) + 32).to(given.dtype)
-        return given + received.transpose(0, 1) + offset + 0.5 * (row[:, None] + column + left[:, None] * right)
+        x = self.offset((index - index[:, None]).clamp(-32, 32) + 32).to(given.dtype)
+        x.add_(given).add_(received.transpose(0, 1)).add_(row[:, None]).add_(column)
+        return x.addcmul_(left[:, None], 2 * right)
 
     def forward(self, states: Tensor, attention: Tensor, index: Tensor) -> list[Tensor]:
         """(L, L, bins) logits of distance, omega, theta and phi. `index` holds the residues' positions."""

@@ -65,6 +65,11 @@ def list_features(odds: Floats, others: Ints, alike: Likeness) -> Floats:
     return np.column_stack([odds, consensus, leader, *support, *np.arcsinh(behind)])
 
 
+def strength(odds: Floats) -> Floats:
+    """What a hit's E-value rests on: the log-odds of the fold, and those of the superfamily where they speak for it."""
+    return odds[:, FOLD] + np.logaddexp(0, odds[:, SUPERFAMILY])
+
+
 def pair_inputs(features: Floats, odds: Floats) -> Floats:
     """What the third network reads: (n, `names.OF_PAIR`) features, and beside each row its hit's three log-odds."""
     return np.column_stack([features, np.broadcast_to(odds.clip(-6, 6), (len(features), 3))])
@@ -98,10 +103,10 @@ class Classifier:
         return result
 
     def false_rate(self, odds: Floats) -> Floats:
-        """The share of templates of other folds that look as good `alone`. Past the counts, a fitted tail goes on."""
-        (counted, log_rates), strength = self.weights["false_rate"], odds[:, :ACCURACY].mean(axis=1)
-        tail = self.weights["false_rate_slope"][0] * np.maximum(strength - counted[-1], 0)
-        return np.exp(np.interp(strength, counted, log_rates) - tail)
+        """The share of templates of other folds that reach these log-odds. Past the counts, a fitted tail goes on."""
+        (counted, log_rates), own = self.weights["false_rate"], strength(odds)
+        tail = self.weights["false_rate_slope"][0] * np.maximum(own - counted[-1], 0)
+        return np.exp(np.interp(own, counted, log_rates) - tail)
 
     def pairs(self, features: Floats, odds: Floats) -> tuple[Floats, Floats]:
         """For one hit's pairs: the probability that TM-align would make each too, and each one's expected accuracy.

@@ -28,7 +28,7 @@ def judged_hits(
     odds = classifier.in_list(alone, others, alike)
     own = classifier.network("accuracy", np.array([one.features for one in evidence]))[:, 0]
     odds[:, ACCURACY] += own - alone[:, ACCURACY]  # Nothing, unless the alignments are another aligner's.
-    chances, evalues, judged, accuracies = expit(odds), searched * classifier.false_rate(alone), [], []
+    chances, evalues, judged, accuracies = expit(odds), searched * classifier.false_rate(odds), [], []
     for at, hit in enumerate(hits):
         reliability, accuracy = classifier.pairs(evidence[at].pair_features, odds[at])
         accuracies.append(accuracy)

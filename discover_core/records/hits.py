@@ -12,10 +12,10 @@ from discover_core.records.chain import Chain
 from discover_core.records.model import Model
 from discover_core.records.query import Query
 
+CONFIDENT, CONFIDENT_EVALUE = 0.8, 10
+"""The least probability of a confident hit, and its largest E-value, which decides from about 20,000 templates on."""
 RELATED = 0.5
 """From this probability of the same superfamily on, a confident hit lends the query its label and name."""
-CONFIDENT = 0.8
-"""The least probability of a confident hit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Hit:
     @property
     def confident(self) -> bool:
         """Likely to share the fold, and unlikely to be the luckiest of a large library."""
-        return self.probability >= CONFIDENT and self.evalue <= 1
+        return self.probability >= CONFIDENT and self.evalue <= CONFIDENT_EVALUE
 
     @property
     def lends_name(self) -> bool:

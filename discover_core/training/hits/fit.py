@@ -14,9 +14,18 @@ from scipy.special import expit
 from torch.nn import functional
 
 from discover_core.arrays import Bools, Floats, Ints
-from discover_core.ranking.classifier import ACCURACY, FOLD, Classifier, Likeness, likeliest, list_features, pair_inputs
+from discover_core.ranking.classifier import (
+    ACCURACY,
+    FOLD,
+    Classifier,
+    Likeness,
+    likeliest,
+    list_features,
+    pair_inputs,
+    strength,
+)
 from discover_core.ranking.names import OF_ALIGNED_PART
-from discover_core.training.hits.lists import HitLists
+from discover_core.training.hits.lists import LEFT_OUT, HitLists
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +33,11 @@ PARTS = 6
 _BATCH = 512
 WITHOUT_RELATIVE = 0.12
 """How much a list counts that has no hit of the query's fold. Half of ours have none, and far fewer of users'."""
-_TAIL = 150
+_COUNTED = (2, 4)
+"""The lists that count towards E-values: without the query's family, and without its fold."""
+_LISTS_FILL = 0.3
+"""Once this share of the lists' false hits is counted, many more lie past their ends, and the random ones count."""
+_TAIL = 400
 """The tail of the E-values is fitted to so many of the strongest hits of other folds."""
 
 
@@ -102,20 +115,26 @@ def _attention(search: HitLists, members: Bools) -> Floats:
     return 0.15 + (worth / max(worth.max(initial=0), 0.3)) ** 4
 
 
-def _false_rate(searches: Sequence[HitLists], odds: Sequence[Floats]) -> dict[str, Floats]:
+def _false_rate(searches: Sequence[HitLists], odds: Sequence[Sequence[Floats]]) -> dict[str, Floats]:
     """The log share of templates of other folds that reach each strength, and the slope with which its tail falls.
 
-    The top of the curve is counted among stage 1's best, and the bulk among templates that were drawn at random.
+    The top of the curve is counted among stage 1's best in the large lists, and the bulk among templates that were
+    drawn at random for a small one. `odds` are those of each list of each search.
     """
-    counted = [(one, own[:, :ACCURACY].mean(axis=1)) for one, own in zip(searches, odds, strict=True) if one.strangers]
-    top = np.sort(np.concatenate([own[one.truth[:, FOLD] == 0] for one, own in counted]))
-    drawn = np.concatenate([own[(one.truth[:, FOLD] == 0) & one.at_random] for one, own in counted])
+    counted = [(one, own) for one, own in zip(searches, odds, strict=True) if one.strangers]
+
+    def false(at: int, at_random: bool = False) -> Floats:
+        kept = [
+            ((one.truth[:, FOLD] == 0) & (one.at_random | (not at_random)))[one.members[:, at]] for one, _ in counted
+        ]
+        return np.concatenate([strength(own[at][rows]) for (_, own), rows in zip(counted, kept, strict=True)])
+
+    top, drawn = np.sort(np.concatenate(list(map(false, _COUNTED)))), false(len(LEFT_OUT), at_random=True)
     tail = top[-min(_TAIL, len(top) // 2) :]
     strengths = np.linspace(drawn.min(), tail[0], 60)
     above, sampled = (np.count_nonzero(values >= strengths[:, None], axis=1) for values in (top, drawn))
-    rates = np.maximum(
-        above / sum(one.strangers for one, _ in counted), np.where(sampled >= 10, sampled / len(drawn), 0)
-    )
+    listed, bulk = above / (len(_COUNTED) * sum(one.strangers for one, _ in counted)), sampled / len(drawn)
+    rates = np.maximum(listed, np.where(listed >= _LISTS_FILL * listed[0], bulk, 0))
     return {
         "false_rate": np.stack([strengths, np.log(rates)]),
         "false_rate_slope": np.array([1 / (tail - tail[0]).mean()]),
@@ -150,7 +169,7 @@ def fit_classifier(
     )
     fitted, accuracy = _fit_network("accuracy", features, truth[:, ACCURACY:], counts * attention, parts)
     alone = np.split(np.hstack([relation, accuracy]), np.cumsum(sizes)[:-1])
-    weights |= fitted | _false_rate(searches, alone)
+    weights |= fitted
 
     rows = []
     for search, odds, weight, group in zip(searches, alone, importance, groups, strict=True):
@@ -163,7 +182,8 @@ def fit_classifier(
     listed, truth, counts, parts = map(np.concatenate, zip(*rows, strict=True))
     fitted, odds = _fit_network("list", listed, truth, counts, parts, offset=listed[:, : truth.shape[1]])
     in_lists = iter(np.split(odds, np.cumsum([len(row[0]) for row in rows])[:-1]))
-    weights |= fitted
+    by_list = [[next(in_lists) for _ in search.members.T] for search in searches]
+    weights |= fitted | _false_rate(searches, by_list)
 
     classifier, pairs = Classifier(weights), []
     for search, own, weight, group in zip(searches, alone, importance, groups, strict=True):
@@ -174,4 +194,4 @@ def fit_classifier(
             (inputs, search.pair_truth[:, 1:], np.full(len(inputs), weight), np.full(len(inputs), group % PARTS))
         )
     weights |= _fit_network("pair", *map(np.concatenate, zip(*pairs, strict=True)))[0]
-    return weights, [[next(in_lists) for _ in search.members.T] for search in searches]
+    return weights, by_list

@@ -14,6 +14,7 @@ from discover_core.features.query import QueryFeatures
 from discover_core.formats.files import staged
 from discover_core.networks.bundle import Bundle, digest
 from discover_core.provenance import code_fingerprint
+from discover_core.ranking.classifier import Classifier
 from discover_core.ranking.parser import parse_domains, predicted_contacts
 from discover_core.records import Query
 from discover_core.records.inputs import Inputs
@@ -96,6 +97,7 @@ def fit_judge(domains: Collection, chains: Collection, count: int, bundle: Bundl
     every = [one for own in searches for one in own]
     weights, odds = fit_classifier(every, importance.repeat(sizes), groups.repeat(sizes))
     whole = np.cumsum(sizes) - sizes
-    table = validation_table([one.kind for one in queries], [every[at] for at in whole], [odds[at] for at in whole])
+    kinds, classifier = [one.kind for one in queries], Classifier(weights)
+    table = validation_table(kinds, [every[at] for at in whole], [odds[at] for at in whole], classifier)
     log.info("Cross-fitted, for the searches of whole queries:\n%s", table)
     _save(weights | parser, bundle.file("judge"))

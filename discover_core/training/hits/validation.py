@@ -7,23 +7,23 @@ import numpy as np
 from scipy.special import expit
 
 from discover_core.arrays import Bools, Floats
-from discover_core.ranking.classifier import ACCURACY, FOLD, SUPERFAMILY
+from discover_core.ranking.classifier import ACCURACY, FOLD, SUPERFAMILY, Classifier
 from discover_core.ranking.cover import CHANCE
-from discover_core.records.hits import CONFIDENT, RELATED
+from discover_core.records.hits import CONFIDENT, CONFIDENT_EVALUE, RELATED
 from discover_core.training.hits.lists import HitLists
 
 LISTS = ("nothing", "itself", "family", "superfamily", "fold")
 """What each large list leaves out."""
-_REPORTED = 20
+_REPORTED, _SEARCHED = 20, 5000
 
 
-def _of_list(search: HitLists, members: Bools, odds: Floats) -> dict[str, float]:
+def _of_list(search: HitLists, members: Bools, odds: Floats, evalues: Floats) -> dict[str, float]:
     chances, truth, coverage = expit(odds), search.truth[members], search.coverage[members]
     expected, true = chances[:, ACCURACY] * coverage, np.nan_to_num(truth[:, ACCURACY]) * coverage
     first, order = int((expected - CHANCE * coverage).argmax()), np.argsort(-chances[:, FOLD] * expected)
     above_false = order[np.cumsum(truth[order, FOLD] == 0) == 0]
     analogues = truth[:, FOLD] > truth[:, SUPERFAMILY]
-    confident, reported = chances[:, FOLD] >= CONFIDENT, order[:_REPORTED]
+    confident, reported = (chances[:, FOLD] >= CONFIDENT) & (evalues <= CONFIDENT_EVALUE), order[:_REPORTED]
     return {
         "aligned": len(truth),
         "first_tm": true[first],
@@ -36,7 +36,9 @@ def _of_list(search: HitLists, members: Bools, odds: Floats) -> dict[str, float]
     }
 
 
-def validation_table(kinds: Sequence[str], searches: Sequence[HitLists], odds: Sequence[Sequence[Floats]]) -> str:
+def validation_table(
+    kinds: Sequence[str], searches: Sequence[HitLists], odds: Sequence[Sequence[Floats]], classifier: Classifier
+) -> str:
     """Means by kind of query and by what is left out, for whole shortlists and for what the rounds align of them.
 
     `odds` are those of each list of each search. A list that should hold the query's fold counts only if it does.
@@ -48,6 +50,7 @@ def validation_table(kinds: Sequence[str], searches: Sequence[HitLists], odds: S
         for level, left_out in enumerate(LISTS):
             if left_out == "fold" or (search.truth[search.members[:, level], FOLD] == 1).any():
                 for depth, at in (("all", level), ("rounds", level - len(LISTS))):
-                    rows[kind, left_out, depth].append(_of_list(search, search.members[:, at], own[at]))
+                    evalues = _SEARCHED * classifier.false_rate(own[at])
+                    rows[kind, left_out, depth].append(_of_list(search, search.members[:, at], own[at], evalues))
     means = {key: {"lists": len(own), **pd.DataFrame(own).astype(float).mean()} for key, own in rows.items()}
     return pd.DataFrame(means).T.sort_index().round(4).to_string()

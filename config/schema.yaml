@@ -269,7 +269,7 @@ $defs:
               type: string
             probabilities: {default: true, description: 'Whether hits get a probability, an E-value, an expected TM-score
                 and reliabilities.', title: Probabilities, type: boolean}
-            domains: {default: true, description: Whether to search again on what a confident hit leaves out., title: Domains,
+            domains: {default: true, description: 'Whether to cut the query into domains, and search each.', title: Domains,
               type: boolean}
             supplied: {default: 0.3, description: The share that a user's own file takes of the matching prediction., maximum: 1,
               minimum: 0, title: Supplied, type: number}
@@ -309,7 +309,7 @@ $defs:
               type: string
             probabilities: {default: true, description: 'Whether hits get a probability, an E-value, an expected TM-score
                 and reliabilities.', title: Probabilities, type: boolean}
-            domains: {default: false, description: Whether to search again on what a confident hit leaves out., title: Domains,
+            domains: {default: false, description: 'Whether to cut the query into domains, and search each.', title: Domains,
               type: boolean}
             supplied: {default: 1.0, description: The share that a user's own file takes of the matching prediction., maximum: 1,
               minimum: 0, title: Supplied, type: number}
@@ -346,7 +346,7 @@ $defs:
               type: string
             probabilities: {default: true, description: 'Whether hits get a probability, an E-value, an expected TM-score
                 and reliabilities.', title: Probabilities, type: boolean}
-            domains: {default: true, description: Whether to search again on what a confident hit leaves out., title: Domains,
+            domains: {default: true, description: 'Whether to cut the query into domains, and search each.', title: Domains,
               type: boolean}
             supplied: {default: 0.3, description: The share that a user's own file takes of the matching prediction., maximum: 1,
               minimum: 0, title: Supplied, type: number}

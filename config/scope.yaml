@@ -11,7 +11,9 @@ exclude: { max_identity: 1 }
 
 variants:
   discover: { method: discover }
-  discover_template_only: { ablation_of: discover, protocol: template }
+  # As with --top 200: sensitivity is a measure of the whole ranking.
+  discover_deep: { ablation_of: discover, settings: { finalists: 200 }, subsets: [sensitivity] }
+  discover_template_only: { ablation_of: discover, protocol: template, subsets: [hard, very_hard] }
   # Like with like: one template, without our predictions and with them; and the predictions alone.
   discover_one_template: { protocol: template, max_templates: 1, subsets: [hard, very_hard], against: hhsearch }
   discover_one_template_restraints: { max_templates: 1, subsets: [hard, very_hard], against: hhsearch_restraints }

@@ -147,7 +147,7 @@ rule judge:
 
 
 rule find_domains:
-    """Search again on what the confident hits leave out. Only with `domains` on, which the paper is not."""
+    """Cut each target into domains, and search each. Only with `domains` on, which the paper is not."""
     input:
         targets=rules.targets.output.targets,
         library=LIBRARY,

@@ -11,7 +11,7 @@ from discover_core import Alignment, Options
 from discover_core.evaluation.score import tm_score
 from discover_core.features.query import DISTANCES, OMEGAS, PHIS, THETAS, stored
 from discover_core.geometry import beta_carbons
-from discover_core.modelling import builder, potentials
+from discover_core.modelling import builder, potentials, sketch
 from discover_core.modelling.confidence import LARGEST_ERROR, as_model
 from discover_core.modelling.handedness import Surroundings
 from discover_core.modelling.joining import join
@@ -70,13 +70,23 @@ def test_distances_between_windows_are_unknown(with_tail):
     assert (whole.distance_error[70:, 70:] == model.distance_error[70:, 70:]).all()
 
 
-def test_orientations_undo_a_mirror_image(chains):
-    chain, beta = chains[0], beta_carbons(chains[0].backbone).astype(float)
+def exact_prediction(chain):
     bins = true_bins(chain.backbone).clip(min=0).transpose(1, 2, 0) + [
         one.start for one in (DISTANCES, OMEGAS, THETAS, PHIS)
     ]
     exact = stored(np.eye(PHIS.stop)[bins].sum(axis=2))
-    surroundings = Surroundings(replace(synthetic.query(np.random.default_rng(0), len(chain)), pairs=exact))
+    return replace(synthetic.query(np.random.default_rng(0), len(chain)), pairs=exact)
+
+
+@pytest.mark.parametrize("landmarks", [30, 200])
+def test_the_sketch_of_exact_predictions_is_the_structure(chains, landmarks, monkeypatch):
+    monkeypatch.setattr(sketch, "_LANDMARKS", landmarks)
+    for chain in chains[:4]:
+        assert tm_score(sketch.sketch(exact_prediction(chain)), chain.trace, len(chain)) > 0.9
+
+
+def test_orientations_undo_a_mirror_image(chains):
+    surroundings, beta = Surroundings(exact_prediction(chains[0])), beta_carbons(chains[0].backbone).astype(float)
     assert surroundings.strain(-beta) > 10 * surroundings.strain(beta)
     assert tm_score(-beta, beta, len(beta)) < 0.5 < 0.8 < tm_score(surroundings.righted(-beta), beta, len(beta))
 

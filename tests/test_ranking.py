@@ -15,6 +15,7 @@ from discover_core import Options
 from discover_core.geometry import beta_carbons
 from discover_core.library.build import write_library
 from discover_core.library.store import Structures
+from discover_core.methods.discover.rounds import in_rounds
 from discover_core.networks.bundle import Bundle
 from discover_core.ranking import classifier, names
 from discover_core.ranking.cover import CHANCE, cover
@@ -185,3 +186,50 @@ def test_cysteine_rich_shuffles_have_no_fold(data, discover):
     run = ("thread", data / "faults/cysteine-rich-shuffle/q.fasta", "-o", "out", "--no-model")
     assert discover(*run)[0] == 0
     assert Path("out/summary.tsv").read_text().count("no confident hit") == 3
+
+
+def test_disordered_tails_are_in_no_domain(chains, library):
+    tail = "GGRGGFGGRGGGFGGRGGSRGGFGGRGGYGGNRGGYQQQQQPQQQSQQNQQQPSSSEDESSEEEAEK"
+    (result,) = discover_core.thread({"q": tail + chains[1].sequence + tail}, Options(library=library, model=False))
+    (domain,) = result.domains
+    assert len(np.setxor1d(domain.residues, len(tail) + np.arange(len(chains[1])))) < 20
+
+
+def rounds(scores):
+    """The places that got one iteration, and those that were finished."""
+    tried = []
+
+    def attempt(least, at):
+        tried.append(at)
+        return scores[at], at if scores[at] >= least else None
+
+    return tried, list(in_rounds(range(len(scores)), 24, attempt))
+
+
+def test_rounds_stop_at_a_clear_answer_and_go_on_while_there_is_none():
+    noise = np.random.default_rng(0).uniform(10, 20, 200)
+    assert rounds(np.r_[100, noise[1:]]) == (list(range(24)), list(range(24)))
+    assert rounds(noise[:7]) == (list(range(7)), list(range(7)))
+    assert rounds([]) == ([], [])
+    tried, finished = rounds(noise)
+    assert len(tried) == 200
+    assert set(np.argsort(-noise)[:10]) < set(finished)
+    assert len(finished) < 70
+
+
+def test_as_many_hits_are_aligned_as_are_asked_for(chains, library):
+    options = Options(library=library, model=False, top=30, settings={"domains": "off"})
+    (result,) = discover_core.thread({"q": chains[0].sequence}, options)
+    assert len(result.hits) == 30
+
+
+def test_e_values_fall_as_the_odds_rise_and_never_reach_zero():
+    odds = np.linspace(-12, 25, 200)[:, None] + [0, -2]
+    rates = classifier.Classifier(Bundle().arrays("judge")).false_rate(odds)
+    assert (np.diff(rates) <= 0).all()
+    assert 0 < rates[-1] < 1e-15 < 0.5 < rates[0] <= 1
+
+
+def test_a_classifier_of_other_features_is_refused():
+    with pytest.raises(discover_core.DiscoverError, match="Retrain"):
+        classifier.Classifier({"centre": np.zeros(52)})

@@ -95,7 +95,7 @@ class Method(Settings):
     probabilities: bool = True
     """Whether hits get a probability, an E-value, an expected TM-score and reliabilities."""
     domains: bool
-    """Whether to search again on what a confident hit leaves out."""
+    """Whether to cut the query into domains, and search each."""
     supplied: Fraction
     """The share that a user's own file takes of the matching prediction."""
 

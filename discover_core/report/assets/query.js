@@ -27,7 +27,7 @@ const hitColumns = (query) => [
   { heading: "Name", key: "name", help: "The name of the template's protein, its entry's title, or its superfamily or fold." },
   ...VERDICT_COLUMNS,
   { heading: "Related", key: "related", number: true,
-    help: "The probability that it is of the query's superfamily too. From 0.8 on, a confident hit lends the query its name." },
+    help: "The probability that it is of the query's superfamily too. From 0.5 on, a confident hit lends the query its name." },
   { heading: "Expected TM", key: "expected_tm", number: true,
     help: "The TM-score expected of the template copied through this alignment, by the whole query's length. 1 is perfect." },
   { heading: "Identity", key: "identity", number: true, draw: (hit) => `${Math.round(100 * hit.identity)}%`,

@@ -4,7 +4,7 @@ Every query comes from the test folds or the test chains. `close` needs blastp o
 """
 
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -114,8 +114,12 @@ def absent(bench: Bench) -> None:
     """The query's whole fold is left out."""
     queries = test_domains(bench, 100, 0, 1000, 4)
     results = run(bench, queries, {name: relatives(bench, name, FOLD) for name in queries})
-    named = sum(any(domain.hit and domain.hit.lends_name for domain in result.domains) for result in results)
-    show("fold absent", queries=len(results), ok=sum(result.status == "ok" for result in results), named=named)
+    labels = {one.query.name: label for one in results for domain in one.domains if (label := domain.label)}
+    mistaken = Counter(
+        f"{'.'.join(bench.labels[name].sccs[:FOLD])} as {label.rsplit('.', 2)[0]}" for name, label in labels.items()
+    )
+    ok = sum(result.status == "ok" for result in results)
+    show("fold absent", queries=len(results), ok=ok, named=len(labels), mistaken=mistaken)
 
 
 def decoys(bench: Bench) -> None:

@@ -140,7 +140,7 @@ def test_the_sequence_alone_finds_what_smith_waterman_does(library):
         assert set(strong) <= set(found)
         checked += len(strong)
     assert checked >= 8
-    copies = sorted(one[0] for one in matched_stretches(3 * sequences[0], structures, np.arange(30), 30))
+    copies = sorted(one[0] for _, one in matched_stretches(3 * sequences[0], structures, np.arange(30), 30))
     assert copies == [0, len(sequences[0]), 2 * len(sequences[0])]
 
 

@@ -20,7 +20,7 @@ from discover_core.records.stages import Search, Window
 SHORTLIST = 60
 """How many templates reach stage 2 for each stretch."""
 _SETTLED = 0.8
-"""A stretch needs no search once confident hits give its residues this mean accuracy."""
+"""A domain needs no search once confident hits give its residues this mean accuracy."""
 _PLACED = 0.4
 """From this accuracy on, a confident hit overrules a residue's disorder."""
 _TEMPLATES_SAY = 0.15
@@ -37,6 +37,12 @@ def needs_own_search(residues: Ints, length: int) -> bool:
 def _leaders(pool: Pool) -> Pool:
     picks = list(cover(pool.accuracy, pool.confident))
     return Pool([pool.hits[at] for at in picks], pool.accuracy[picks])
+
+
+def _holds(search: Search, name: str, residues: Ints) -> bool:
+    """Whether the search aligned that template to most of these residues."""
+    aligned = (search.residues[hit.alignment.pairs[:, 0]] for hit in search.hits if hit.template.name == name)
+    return any(2 * np.isin(own, residues).sum() > len(residues) for own in aligned)
 
 
 def _without(contacts: Floats, residues: Bools) -> Floats:
@@ -57,7 +63,7 @@ def _with_hits(contacts: Floats, leaders: Pool) -> Floats:
 def search_by_domain(
     window: Window,
     whole: Search,
-    matches: Iterable[Ints],
+    matches: Iterable[tuple[str, Ints]],
     search: Callable[[Ints], Search],
     disordered: Bools,
     weights: Mapping[str, Floats],
@@ -65,7 +71,7 @@ def search_by_domain(
     """All of a window's searches, with that of the `whole` first, and the residues of each of its domains.
 
     `search(residues)` threads a stretch. It is called for each domain that the predicted contacts show; for the
-    residues of each of the `matches` of the sequence alone, such as the copies of a repeat; and for whatever the
+    `matches` of the sequence alone that no search has aligned, such as the copies of a repeat; and for whatever the
     confident hits then leave of the domains. The parser's `weights` cut the domains before and after.
     A `disordered` residue is in no domain, unless a confident hit places it.
     """
@@ -80,7 +86,7 @@ def search_by_domain(
         shared = (
             len(np.intersect1d(residues, one.residues)) / len(np.union1d(residues, one.residues)) for one in searches
         )
-        if not needs_own_search(residues, length) or max(shared) > 0.8 or accuracy[residues].mean() > _SETTLED:
+        if not needs_own_search(residues, length) or max(shared) > 0.8:
             return False
         searches.append(search(residues))
         accuracy[:] = leaders().accuracy.max(axis=0, initial=0)
@@ -90,8 +96,12 @@ def search_by_domain(
         return np.arange(max(first - _MARGIN, 0), min(last + _MARGIN, length))
 
     accuracy = leaders().accuracy.max(axis=0, initial=0)
-    for residues in (*matches, *domains):
-        searched(residues)
+    for name, residues in matches:
+        if not any(_holds(one, name, residues) for one in searches):
+            searched(residues)
+    for residues in domains:
+        if accuracy[residues].mean() <= _SETTLED:
+            searched(residues)
     folded = np.isin(np.arange(length), np.concatenate([np.zeros(0, int), *domains]))
     while True:
         unexplained = np.convolve(np.pad(accuracy, 4, "edge"), np.ones(9) / 9, "valid") < _UNEXPLAINED

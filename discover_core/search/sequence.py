@@ -72,8 +72,11 @@ def similar_templates(sequence: str, library: Structures, templates: Ints, searc
     return chosen[order], surprises[order]
 
 
-def matched_stretches(sequence: str, library: Structures, templates: Ints, searched: int) -> Iterator[Ints]:
-    """The query's residues in each match to these templates, best first, without overlap. Each repeat has its own."""
+def matched_stretches(sequence: str, library: Structures, templates: Ints, searched: int) -> Iterator[tuple[str, Ints]]:
+    """The id and the query's residues of each match to these templates, best first and without overlap.
+
+    Each copy of a repeat has its own.
+    """
     query = encode(sequence)
     weights = blosum62()[query].astype(np.float32)
     waiting = dict.fromkeys(templates.tolist(), np.inf)  # Masking only lowers a match, so an old surprise is a bound.
@@ -86,4 +89,4 @@ def matched_stretches(sequence: str, library: Structures, templates: Ints, searc
             del waiting[best]
         elif match.surprise == max(waiting.values()):
             weights[match.pairs[0, 0] : match.pairs[-1, 0] + 1] = -100
-            yield np.arange(match.pairs[0, 0], match.pairs[-1, 0] + 1)
+            yield library.names[best], np.arange(match.pairs[0, 0], match.pairs[-1, 0] + 1)

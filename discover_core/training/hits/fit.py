@@ -30,7 +30,7 @@ from discover_core.training.hits.lists import LEFT_OUT, HitLists
 log = logging.getLogger(__name__)
 
 PARTS = 6
-_BATCH = 512
+_BATCH, _SEEN_INPUT = 512, 3.0
 WITHOUT_RELATIVE = 0.12
 """How much a list counts that has no hit of the query's fold. Half of ours have none, and far fewer of users'."""
 _COUNTED = (2, 4)
@@ -57,20 +57,34 @@ SHAPES = {
 }
 
 
+class Origins(NamedTuple):
+    """Where each search, or each row of a table, comes from."""
+
+    weights: Floats
+    parts: Ints
+    """Which member of an ensemble leaves it out. Queries of one fold share that."""
+    seen: Bools
+    """Whether the other networks were trained on its query."""
+
+    def of_rows(self, shares: Sequence[Floats]) -> "Origins":
+        """From those of the searches, and for each search its rows' shares of its weight."""
+        own = np.repeat(np.arange(len(shares)), list(map(len, shares)))
+        return Origins(self.weights[own] * np.concatenate(shares), self.parts[own], self.seen[own])
+
+
 def _fit_network(
-    name: str, features: Floats, truth: Floats, weights: Floats, parts: Ints, offset: Floats | None = None
+    name: str, features: Floats, truth: Floats, origins: Origins, offset: Floats | None = None
 ) -> tuple[dict[str, Floats], Floats]:
     """An ensemble's weights, and each row's output from the member that left out the row's part.
 
-    It minimises the cross-entropy of `truth`, where that is not NaN, against the outputs plus `offset`.
+    It minimises the cross-entropy of `truth`, where that is not NaN, against the outputs plus `offset`. A seen query's
+    hits look better than a new one's would. One more input marks those, and is dropped afterwards, as if 0.
     """
-    shape, generator = SHAPES[name], torch.Generator().manual_seed(0)
-    centre, spread, offset = (
-        features.mean(axis=0),
-        features.std(axis=0) + 1e-3,
-        0 * np.nan_to_num(truth) if offset is None else offset,
-    )
-    x, y, base = (torch.tensor(v, dtype=torch.float32) for v in ((features - centre) / spread, truth, offset))
+    shape, generator, (weights, parts, seen) = SHAPES[name], torch.Generator().manual_seed(0), origins
+    centre, spread = features.mean(axis=0), features.std(axis=0) + 1e-3
+    inputs = np.column_stack([(features - centre) / spread, _SEEN_INPUT * seen])
+    offset = np.zeros(truth.shape) if offset is None else offset
+    x, y, base = (torch.tensor(values, dtype=torch.float32) for values in (inputs, truth, offset))
     size, outputs = x.shape[1], y.shape[1]
     sizes = [(size, shape.hidden), (1, shape.hidden), (shape.hidden, outputs), (size, outputs), (1, outputs)]
     parameters = [(0.05 * torch.randn(PARTS, *one, generator=generator)).requires_grad_() for one in sizes]
@@ -92,9 +106,9 @@ def _fit_network(
             own = x[parts == part]
             inner = (own @ hidden[part] + hidden_bias[part]).tanh()
             held_out[parts == part] = (inner @ output[part] + own @ direct[part] + output_bias[part]).numpy()
-        joined = {"hidden": torch.cat(list(hidden), 1), "hidden_bias": hidden_bias.flatten()}
-        joined |= {"output": torch.cat([*output, direct.sum(0)]) / PARTS, "output_bias": output_bias.mean(0)[0]}
-    judged, known = held_out + offset, np.isfinite(truth) * weights[:, None]
+        joined = {"hidden": torch.cat(list(hidden), 1)[:-1], "hidden_bias": hidden_bias.flatten()}
+        joined |= {"output": torch.cat([*output, direct.sum(0)[:-1]]) / PARTS, "output_bias": output_bias.mean(0)[0]}
+    judged, known = held_out + offset, np.isfinite(truth) * (weights * ~seen)[:, None]
     losses = (known * (np.logaddexp(0, judged) - np.nan_to_num(truth) * judged)).sum(axis=0) / known.sum(axis=0).clip(
         1e-9
     )
@@ -141,57 +155,48 @@ def _false_rate(searches: Sequence[HitLists], odds: Sequence[Sequence[Floats]]) 
     }
 
 
-def fit_classifier(
-    searches: Sequence[HitLists], importance: Floats, groups: Ints
-) -> tuple[dict[str, Floats], list[list[Floats]]]:
-    """From searches with each one's importance, and a number that queries of one fold share.
+def _attended(search: HitLists) -> Floats:
+    """(hits,): the most `_attention` that each gets in any list."""
+    return np.max([np.bincount(np.flatnonzero(m), _attention(search, m), len(m)) for m in search.members.T], axis=0)
 
-    Returns the classifier's weights, and for each search and each of its lists the cross-fitted (hits, 3) log-odds.
-    """
-    sizes = [len(one.truth) for one in searches]
-    features, truth = (
-        np.concatenate([one.features for one in searches]),
-        np.concatenate([one.truth for one in searches]),
-    )
-    parts, shares = (
-        np.repeat(groups % PARTS, sizes),
-        np.concatenate([one.members @ _list_weights(one) for one in searches]),
-    )
-    counts = np.repeat(importance, sizes) * shares
-    attention = np.concatenate(
-        [
-            np.max([np.bincount(np.flatnonzero(m), _attention(one, m), len(m)) for m in one.members.T], axis=0)
-            for one in searches
-        ]
-    )
-    weights, relation = _fit_network(
-        "relation", features[:, : len(OF_ALIGNED_PART)], truth[:, :ACCURACY], counts, parts
-    )
-    fitted, accuracy = _fit_network("accuracy", features, truth[:, ACCURACY:], counts * attention, parts)
-    alone = np.split(np.hstack([relation, accuracy]), np.cumsum(sizes)[:-1])
-    weights |= fitted
 
+def _list_rows(search: HitLists, alone: Floats) -> tuple[Floats, ...]:
+    """The features, the truth and the weight of each hit of each list. Likely hits count more."""
     rows = []
-    for search, odds, weight, group in zip(searches, alone, importance, groups, strict=True):
-        for members, share in zip(search.members.T, _list_weights(search), strict=True):
-            others = likeliest(odds[members])
-            among = np.ix_(members, np.flatnonzero(members)[others])
-            own = list_features(odds[members], others, Likeness(search.cosine[among], search.overlap[among]))
-            seen = weight * share * (0.1 + expit(odds[members, FOLD]) ** 0.25)
-            rows.append((own, search.truth[members], seen, np.full(len(own), group % PARTS)))
-    listed, truth, counts, parts = map(np.concatenate, zip(*rows, strict=True))
-    fitted, odds = _fit_network("list", listed, truth, counts, parts, offset=listed[:, : truth.shape[1]])
-    in_lists = iter(np.split(odds, np.cumsum([len(row[0]) for row in rows])[:-1]))
-    by_list = [[next(in_lists) for _ in search.members.T] for search in searches]
+    for members, share in zip(search.members.T, _list_weights(search), strict=True):
+        odds, others = alone[members], likeliest(alone[members])
+        among = np.ix_(members, np.flatnonzero(members)[others])
+        own = list_features(odds, others, Likeness(search.cosine[among], search.overlap[among]))
+        rows.append((own, search.truth[members], share * (0.1 + expit(odds[:, FOLD]) ** 0.25)))
+    return tuple(map(np.concatenate, zip(*rows, strict=True)))
+
+
+def _pair_rows(search: HitLists, alone: Floats, classifier: Classifier) -> Floats:
+    others = likeliest(alone)
+    judged = classifier.in_list(alone, others, Likeness(search.cosine[:, others], search.overlap[:, others]))
+    return pair_inputs(search.pair_features, judged[search.pair_truth[:, 0].astype(int)])
+
+
+def _split(rows: Floats, sizes: Sequence[int] | Ints) -> list[Floats]:
+    return np.split(rows, np.cumsum(sizes)[:-1])
+
+
+def fit_classifier(searches: Sequence[HitLists], origins: Origins) -> tuple[dict[str, Floats], list[list[Floats]]]:
+    """The classifier's weights, and for each search and each of its lists the cross-fitted (hits, 3) log-odds."""
+    features, truth = (np.concatenate([getattr(one, name) for one in searches]) for name in ("features", "truth"))
+    shares = [one.members @ _list_weights(one) for one in searches]
+    of_part, attended = features[:, : len(OF_ALIGNED_PART)], list(map(np.multiply, shares, map(_attended, searches)))
+    weights, relation = _fit_network("relation", of_part, truth[:, :ACCURACY], origins.of_rows(shares))
+    fitted, accuracy = _fit_network("accuracy", features, truth[:, ACCURACY:], origins.of_rows(attended))
+    weights, alone = weights | fitted, _split(np.hstack([relation, accuracy]), list(map(len, shares)))
+
+    listed, truths, counts = zip(*map(_list_rows, searches, alone), strict=True)
+    features, truth = np.concatenate(listed), np.concatenate(truths)
+    fitted, odds = _fit_network("list", features, truth, origins.of_rows(counts), features[:, : truth.shape[1]])
+    by_search = zip(searches, _split(odds, list(map(len, counts))), strict=True)
+    by_list = [_split(own, search.members.sum(axis=0)) for search, own in by_search]
     weights |= fitted | _false_rate(searches, by_list)
 
-    classifier, pairs = Classifier(weights), []
-    for search, own, weight, group in zip(searches, alone, importance, groups, strict=True):
-        others = likeliest(own)
-        judged = classifier.in_list(own, others, Likeness(search.cosine[:, others], search.overlap[:, others]))
-        inputs = pair_inputs(search.pair_features, judged[search.pair_truth[:, 0].astype(int)])
-        pairs.append(
-            (inputs, search.pair_truth[:, 1:], np.full(len(inputs), weight), np.full(len(inputs), group % PARTS))
-        )
-    weights |= _fit_network("pair", *map(np.concatenate, zip(*pairs, strict=True)))[0]
-    return weights, by_list
+    pairs = [_pair_rows(search, own, Classifier(weights)) for search, own in zip(searches, alone, strict=True)]
+    truth, of_pairs = np.concatenate([one.pair_truth[:, 1:] for one in searches]), [np.ones(len(x)) for x in pairs]
+    return weights | _fit_network("pair", np.concatenate(pairs), truth, origins.of_rows(of_pairs))[0], by_list

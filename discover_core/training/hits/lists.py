@@ -20,7 +20,7 @@ from discover_core.records import Chain
 from discover_core.records.stages import Shortlist, Similar, Window
 from discover_core.search.scores import with_similar
 from discover_core.search.sequence import similar_templates
-from discover_core.training.hits.queries import FAMILY, FOLD, FOLDLESS, SELF, SUPERFAMILY, TrainingQuery
+from discover_core.training.hits.queries import FAMILY, FOLD, FOLDLESS, SEEN, SELF, SUPERFAMILY, TrainingQuery
 
 NOTHING = SELF + 1
 LEFT_OUT = (NOTHING, SELF, FAMILY, SUPERFAMILY, FOLD)
@@ -114,7 +114,7 @@ def _search(
     query: TrainingQuery, window: Window, residues: Ints, closest: Ints, random: np.random.Generator
 ) -> HitLists:
     collection, stretch = query.collection, window.take(residues)
-    is_domain = query.kind == "domain" and len(residues) == len(query.sequence)
+    is_domain = query.kind in ("domain", SEEN) and len(residues) == len(query.sequence)
     *lists, drawn = _lists(query, stretch, closest, _DEPTH if is_domain else SHORTLIST, random)
     templates, aligner, library = np.unique(np.concatenate(lists)), ReferenceAligner(stretch), collection.library
     chains, features = zip(*((library.chain(at), library.features_of(at)) for at in templates.tolist()), strict=True)
@@ -164,5 +164,5 @@ def hit_lists(query: TrainingQuery, window: Window, domains: Sequence[Ints], see
     ]
     if query.kind == "repeat":
         stretches.insert(0, np.flatnonzero(query.domains == random.choice(query.domains[query.domains >= 0])))
-    for residues in [np.arange(len(query.sequence)), *stretches[: 1 if query.kind == "domain" else 2]]:
+    for residues in [np.arange(len(query.sequence)), *stretches[: {"domain": 1, SEEN: 0}.get(query.kind, 2)]]:
         yield _search(query, window, residues, closest, random)

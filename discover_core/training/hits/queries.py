@@ -1,4 +1,4 @@
-"""Queries of every kind that users bring, made from the validation proteins, and the libraries that they search."""
+"""Queries of every kind that users bring, made mostly from validation proteins, and the libraries to search."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,9 @@ FOLD, SUPERFAMILY, FAMILY, SELF = range(4)
 """The columns of a `classes` array. A whole chain's fold is its CATH topology, and its family its 30% cluster."""
 UNKNOWN, FOLDLESS = -1, -2
 """The class of a residue without a label, and of one that is known to have no fold."""
-_LONGEST = 600
+SEEN = "seen domain"
+"""The kind of a query that the other networks were trained on. These bring seven times the folds."""
+_LONGEST, _LONGEST_SEEN = 600, 300
 _TAGS = ("MGSSHHHHHHSSGLVPRGSHM", "MHHHHHHSSGVDLGTENLYFQSM", "LEHHHHHH", "DYKDDDDK", "WSHPQFEK", "GPLGS")
 _DISORDERED = "PPPEEEESSSSKKKQQGGGAAADDTTRRNLV"
 """Letters in about the shares that disordered regions have."""
@@ -184,3 +186,10 @@ def training_queries(domains: Collection, chains: Collection, count: int) -> Ite
     for number in share(0.4):
         cysteines = rich[int(random.integers(min(len(rich), 1 + number)))]
         yield _foldless(domains, _decoy(draw(small).sequence, cysteines, number, random), "decoy")
+    trained = [
+        at
+        for at, split in enumerate(domains.splits)
+        if split == "train" and domains.library.lengths[at] <= _LONGEST_SEEN
+    ]
+    for at in random.permutation(trained)[: len(share(0.8))].tolist():
+        yield _whole(domains, at, SEEN)

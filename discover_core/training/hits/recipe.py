@@ -9,7 +9,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from discover_core import stages
-from discover_core.arrays import Floats, Ints
+from discover_core.arrays import Floats
 from discover_core.features.query import QueryFeatures
 from discover_core.formats.files import staged
 from discover_core.networks.bundle import Bundle, digest
@@ -20,9 +20,9 @@ from discover_core.records import Query
 from discover_core.records.inputs import Inputs
 from discover_core.records.stages import Window
 from discover_core.training.hits.domains import fit_parser
-from discover_core.training.hits.fit import WITHOUT_RELATIVE, fit_classifier
+from discover_core.training.hits.fit import PARTS, WITHOUT_RELATIVE, Origins, fit_classifier
 from discover_core.training.hits.lists import HitLists, hit_lists
-from discover_core.training.hits.queries import FOLD, Collection, TrainingQuery, training_queries
+from discover_core.training.hits.queries import FOLD, SEEN, Collection, TrainingQuery, training_queries
 from discover_core.training.hits.validation import validation_table
 from discover_core.work import each
 
@@ -71,8 +71,8 @@ class Searcher:
         return [HitLists(**fields | {"strangers": fields["strangers"].item()}) for fields in searches.values()]  # type: ignore[arg-type]
 
 
-def balance(queries: list[TrainingQuery]) -> tuple[Floats, Ints]:
-    """Each query's importance, and a number for its fold. The folds are numbered by size, to be dealt out evenly."""
+def balance(queries: list[TrainingQuery]) -> Origins:
+    """Each query's weight and part. The folds are dealt out to the parts by size, so that those are even."""
     folds = [
         (one.collection.by_scope, fold) if (fold := int(one.classes[:, FOLD].max())) >= 0 else at
         for at, one in enumerate(queries)
@@ -83,7 +83,8 @@ def balance(queries: list[TrainingQuery]) -> tuple[Floats, Ints]:
         sizes[fold, one.kind] ** -_BALANCE / (WITHOUT_RELATIVE if one.kind == "decoy" else 1)
         for fold, one in zip(folds, queries, strict=True)
     ]
-    return np.array(importance), np.array([order[fold] for fold in folds])
+    parts, seen = [order[fold] % PARTS for fold in folds], [one.kind == SEEN for one in queries]
+    return Origins(np.array(importance), np.array(parts), np.array(seen))
 
 
 def fit_judge(domains: Collection, chains: Collection, count: int, bundle: Bundle, work: Path, threads: int) -> None:
@@ -92,10 +93,10 @@ def fit_judge(domains: Collection, chains: Collection, count: int, bundle: Bundl
     contacts = list(each(lambda one: predicted_contacts(searcher.window(one).features), queries, threads, "Predicting"))
     parser = fit_parser(queries, contacts)
     searches = list(each(lambda one: searcher.lists(one, parser), queries, threads, "Searching"))
-    sizes, (importance, groups) = list(map(len, searches)), balance(queries)
+    sizes = list(map(len, searches))
     log.info("Fitting on %d searches of %d queries", sum(sizes), len(queries))
     every = [one for own in searches for one in own]
-    weights, odds = fit_classifier(every, importance.repeat(sizes), groups.repeat(sizes))
+    weights, odds = fit_classifier(every, balance(queries).of_rows(list(map(np.ones, sizes))))
     whole = np.cumsum(sizes) - sizes
     kinds, classifier = [one.kind for one in queries], Classifier(weights)
     table = validation_table(kinds, [every[at] for at in whole], [odds[at] for at in whole], classifier)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from discover_core.alphabet import UNKNOWN, encode
 from discover_core.arrays import Floats, Ints
 from discover_core.library.index import Library
 from discover_core.methods.protocol import Aligner, Method
@@ -179,13 +180,15 @@ def judge(
         accuracy: list[Floats] = [np.zeros(len(one.match.pairs)) for one in own]
         if method.probabilities and hits:
             from discover_core.ranking.classifier import Classifier
-            from discover_core.ranking.judge import judged_hits
+            from discover_core.ranking.judge import judged_hits, without_strays
 
             evidence, vectors = (
                 _with_evidence(window, own, library, threads),
                 [library.features_of(one.template).vectors for one in own],
             )
             hits, accuracy = judged_hits(hits, evidence, vectors, Classifier(bundle.arrays("judge")), searched)
+            if method.ranking == "learned":
+                hits, accuracy = map(list, zip(*map(without_strays, hits, accuracy), strict=True))
         if method.ranking == "learned":
             hits = [replace(hit, score=hit.probability * hit.expected_tm) for hit in hits]
         order = np.argsort([-hit.score for hit in hits], kind="stable")
@@ -223,7 +226,8 @@ def find_domains(
             return replace(judge(stretch, aligned, allowed, *context).windows[0][0], residues=residues)
 
         matches = matched_stretches(window.features.sequence, library, similar, len(allowed))
-        disordered = sequence_disorder(window.features.sequence, bundle) > 0.5
+        sequence = window.features.sequence
+        disordered = (sequence_disorder(sequence, bundle) > 0.5) | (encode(sequence) == UNKNOWN)
         return search_by_domain(window, searches[0], matches, search, disordered, bundle.arrays("judge"))
 
     searches, domains = zip(*map(of_window, prediction.windows, judged.windows, judged.similar), strict=True)

@@ -19,8 +19,10 @@ from discover_core.methods.discover.rounds import in_rounds
 from discover_core.networks.bundle import Bundle
 from discover_core.ranking import classifier, names
 from discover_core.ranking.cover import CHANCE, cover
+from discover_core.ranking.judge import without_strays
 from discover_core.ranking.parser import parse_domains
 from discover_core.ranking.selection import joined_domains
+from discover_core.records import Alignment, Hit
 from discover_core.search.sequence import matched_stretches, similar_templates
 
 BLASTP = PairwiseAligner(
@@ -233,3 +235,22 @@ def test_e_values_fall_as_the_odds_rise_and_never_reach_zero():
 def test_a_classifier_of_other_features_is_refused():
     with pytest.raises(discover_core.DiscoverError, match="Retrain"):
         classifier.Classifier({"centre": np.zeros(52)})
+
+
+def test_a_tag_that_a_template_carries_too_is_no_fold(chains, tmp_path):
+    tag, tail = "MGSSHHHHHHSSGLVPRGSH", "GKNEEGAPQEGILEDMPVDPDNEAYEMPSEEGYQDYEPEA"
+    tagged = replace(chains[1], name="tagged", sequence=tag + chains[1].sequence[len(tag) :])
+    write_library([tagged, *chains[2:]], tmp_path / "lib", Bundle(), 1)
+    queries = {"tail": tag + tail, "fusion": tag + chains[2].sequence, "unknown": 60 * "X", "peptide": "MQIFVKTLTGKT"}
+    tail, fusion, *rest = discover_core.thread(queries, Options(library=tmp_path / "lib", model=False))
+    assert (tail.status, [one.domains for one in (tail, *rest)]) == ("no confident hit", [(), (), ()])
+    assert "tagged" not in {hit.template.name for hit in fusion.hits if hit.confident}
+
+
+def test_only_stray_ends_are_cut_off(chains):
+    residues = np.r_[0:3, 60:90, 130:134, 170:200, 260:265]
+    reliability = np.where(np.isin(residues, np.r_[60:90, 170:200]), 0.8, 0.05)
+    alignment = Alignment(300 * "A", chains[0].sequence, np.column_stack([residues, np.arange(len(residues))]))
+    hit, accuracy = without_strays(Hit(chains[0], alignment, 1, 1, 0, 0.2, reliability), reliability)
+    assert hit.alignment.pairs[:, 0].tolist() == residues[3:-5].tolist()
+    assert hit.expected_tm == pytest.approx(accuracy.sum() / 300) == pytest.approx((60 * 0.8 + 4 * 0.05) / 300)

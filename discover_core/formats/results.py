@@ -37,7 +37,7 @@ RESIDUE_COLUMNS = (
 Row = dict[str, Any]
 _FORMS = {"evalue": ".2g", "resolution": ".2f", "model_confidence": ".1f", "nf": ".1f", "packing_error": ".1f"}
 _MESSAGES = {
-    "no confident hit": "nothing in the library is likely to have this fold",
+    "no confident hit": "no template is likely enough to have this fold",
     "not judged": "probabilities are switched off, so the first hit may be of any fold",
     "no template": "every template is excluded",
 }

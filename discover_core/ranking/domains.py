@@ -108,7 +108,8 @@ def search_by_domain(
         left = [run for run in runs(unexplained) if folded[slice(*run)].sum() >= SMALLEST_DOMAIN]
         if not any(searched(around(*run)) for run in left):
             break
-    if (best := leaders()).hits:
+    if (best := leaders()).accuracy.any():
         refined = _without(_with_hits(contacts, best), disordered & (accuracy < _PLACED))
-        domains = parse_domains(refined, weights) or [np.flatnonzero(accuracy)]
+        placed = np.flatnonzero(accuracy)
+        domains = parse_domains(refined, weights) or [np.arange(placed[0], placed[-1] + 1)]
     return tuple(searches), tuple(domains)

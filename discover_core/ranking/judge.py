@@ -11,6 +11,22 @@ from discover_core.ranking.classifier import ACCURACY, FOLD, SUPERFAMILY, Classi
 from discover_core.records import Hit
 from discover_core.records.stages import Evidence
 
+_LONG_GAP, _STRAY = 25, 0.12
+"""In query residues, and the mean reliability under which a piece is a stray."""
+
+
+def without_strays(hit: Hit, accuracy: Floats) -> tuple[Hit, Floats]:
+    """Without end pieces that are almost surely wrong and lie past a long gap. They would stretch its range far."""
+    pairs = hit.alignment.pairs
+    pieces = np.split(np.arange(len(pairs)), np.flatnonzero(np.diff(pairs[:, 0]) > _LONG_GAP) + 1)
+    sound = [piece for piece in pieces if len(piece) and hit.reliability[piece].mean() >= _STRAY]
+    if not sound or len(sound) == len(pieces):
+        return hit, accuracy
+    kept = slice(sound[0][0], sound[-1][-1] + 1)
+    alignment, expected = replace(hit.alignment, pairs=pairs[kept]), accuracy[kept].sum() / len(hit.alignment.query)
+    trimmed = replace(hit, alignment=alignment, reliability=hit.reliability[kept], expected_tm=float(expected))
+    return trimmed, accuracy[kept]
+
 
 def judged_hits(
     hits: Sequence[Hit], evidence: Sequence[Evidence], vectors: Sequence[Int8s], classifier: Classifier, searched: int

@@ -77,7 +77,7 @@ def cut_up(contacts: Floats, residues: Ints, accept: Callable[[Cut], bool]) -> l
 def parse_domains(contacts: Floats, weights: Mapping[str, Floats]) -> list[Ints]:
     """Each domain's residues. `weights` has the `cut` coefficients, and the fewest contacts of a `fold`."""
     folded = np.flatnonzero(has_fold(contacts, float(weights["fold"][0])))
-    if len(folded) < min(SMALLEST_DOMAIN, len(contacts)):
+    if len(folded) < np.clip(len(contacts), _SHORTEST_FOLDLESS, SMALLEST_DOMAIN):
         return []
     domains = cut_up(contacts, folded, lambda cut: bool(cut.features @ weights["cut"] > 0))
     segments = (np.split(residues, np.flatnonzero(np.diff(residues) > 1) + 1) for residues in domains)

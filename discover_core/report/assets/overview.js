@@ -15,7 +15,7 @@ const QUERY_COLUMNS = [
   { heading: "Description", key: "query_description", wide: true, draw: (row) => row.query_description.replace(/ OS=.*/, ""),
     help: "The rest of its header." },
   { heading: "Status", key: "status", draw: (row) => badge(row.status),
-    help: "ok: it has a confident hit. no confident hit: the library is unlikely to have its fold. error: it was refused." },
+    help: "ok: it has a confident hit. no confident hit: no template is likely enough to have its fold. error: it was refused." },
   { heading: "Length", key: "length", number: true, help: "In residues." },
   { heading: "Domains", key: "found", number: true, draw: (row) => domainTrack(row.domains, row.length),
     help: "Where confident hits lie along the query. No confident hit covers the hatched parts." },

@@ -29,6 +29,7 @@ _DEPTH, _SIMILAR, _AT_RANDOM = 120, 10, 10
 """A cut domain's lists go this deep into stage 1, and the others' as deep as a domain's own search."""
 _SMALL_LIBRARIES = (0.005, 0.1)
 _AFTER_ONE, _FINALISTS = OF_HIT.index("total_log_partition_after_one"), LogOddsAlign().finalists
+_TAG_LENGTH = 22
 _WITH_PAIRS = 3
 """For so many hits of each search, the truth about each aligned pair is kept."""
 _SAME_RESIDUES = 40
@@ -157,11 +158,13 @@ def _as_chain(sequence: str, trace: Floats) -> Chain:
 
 
 def hit_lists(query: TrainingQuery, window: Window, domains: Sequence[Ints], seed: int) -> Iterator[HitLists]:
-    """Of the whole query, and of up to two of its predicted `domains`. Of a repeat, one true copy is searched too."""
+    """Of the whole query, and of up to two of its predicted `domains`. A tag, or one copy of a repeat, goes first."""
     random, closest = np.random.default_rng(seed), _closest_class(query)
     stretches = [
         domains[at] for at in random.permutation(len(domains)) if needs_own_search(domains[at], len(query.sequence))
     ]
+    if query.kind == "tagged":
+        stretches.insert(0, np.arange(min(len(query.sequence), _TAG_LENGTH)))
     if query.kind == "repeat":
         stretches.insert(0, np.flatnonzero(query.domains == random.choice(query.domains[query.domains >= 0])))
     for residues in [np.arange(len(query.sequence)), *stretches[: {"domain": 1, SEEN: 0}.get(query.kind, 2)]]:

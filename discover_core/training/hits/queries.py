@@ -1,5 +1,6 @@
 """Queries of every kind that users bring, made mostly from validation proteins, and the libraries to search."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,8 @@ SEEN = "seen domain"
 """The kind of a query that the other networks were trained on. These bring seven times the folds."""
 _LONGEST, _LONGEST_SEEN = 600, 300
 _TAGS = ("MGSSHHHHHHSSGLVPRGSHM", "MHHHHHHSSGVDLGTENLYFQSM", "LEHHHHHH", "DYKDDDDK", "WSHPQFEK", "GPLGS")
+_HIS_TAG = re.compile(r".{0,8}H{5,}(.{0,10}(PRGSH?|LYFQ[GS]))?")
+"""At the start of a chain, with the protease site that may follow."""
 _DISORDERED = "PPPEEEESSSSKKKQQGGGAAADDTTRRNLV"
 """Letters in about the shares that disordered regions have."""
 
@@ -193,3 +196,11 @@ def training_queries(domains: Collection, chains: Collection, count: int) -> Ite
     ]
     for at in random.permutation(trained)[: len(share(0.8))].tolist():
         yield _whole(domains, at, SEEN)
+    tags = [*_TAGS, *(found[0] for one in rich if (found := _HIS_TAG.match(one)))]
+    for number in share(0.16):  # Templates carry the same tags.
+        tag, rest = str(random.choice(tags if number % 2 else _TAGS)), draw(single or cut)
+        if number % 3:
+            rest = (
+                linker(70) if number % 3 == 1 else _foldless(chains, make_decoy(rest.sequence[:90], "shuffled", random))
+            )
+        yield _joined([_foldless(chains, tag), rest], "tagged")

@@ -17,7 +17,7 @@ variants:
   # Like with like: one template, without our predictions and with them; and the predictions alone.
   discover_one_template: { protocol: template, max_templates: 1, subsets: [hard, very_hard], against: hhsearch }
   discover_one_template_restraints: { max_templates: 1, subsets: [hard, very_hard], against: hhsearch_restraints }
-  hhsearch_restraints: { baseline: hhsearch, protocol: predicted, subsets: [hard, very_hard] }
+  hhsearch_restraints: { baseline: hhsearch, protocol: predicted, subsets: [hard, very_hard, sensitivity] }
   no_template: { max_templates: 0, subsets: [hard, very_hard] }
   paper: { method: paper, subsets: [hard, very_hard] }
   treecrf: { method: treecrf, subsets: [very_hard] }

@@ -14,6 +14,7 @@ dependencies:
   - loky=3.5.6
   - matplotlib-base=3.11.2
   - modelcif=1.3
+  - llvmlite=0.50
   - numba=0.68.0
   - numpy=2.4.6
   - pandas=3.0.6

@@ -53,7 +53,7 @@ def test_only_trained_predictions_resemble_the_structures(chains, untrained):
 
 
 def test_the_manifest_ties_the_weights_to_the_code(tmp_path):
-    assert json.loads((SHIPPED_WEIGHTS / "manifest.json").read_text()) == {"format": 1} | meanings()
+    assert json.loads((SHIPPED_WEIGHTS / "manifest.json").read_text()) == {"format": 2} | meanings()
     (tmp_path / "manifest.json").write_text('{"format": 3}')
     with pytest.raises(DiscoverError, match="have format 3"):
         Bundle(weights=tmp_path).file("template")

@@ -243,7 +243,8 @@ def test_the_schema_is_the_configs():
         ("ranking/judge.py", set()),
         ("methods/paper/equation6.py", set()),
         ("networks/language_model.py", {"stages:predict", "library.build"}),
-        ("modelling/fold.py", {"stages:predict"}),
+        ("modelling/fold.py", set()),
+        ("modelling/sketch.py", {"stages:predict"}),
         ("library/store.py", {"library.build"}),
     ],
 )

@@ -21,6 +21,7 @@ SHORTLIST = 60
 """How many templates reach stage 2 for each stretch."""
 _SETTLED = 0.8
 """A domain needs no search once confident hits give its residues this mean accuracy."""
+_LINKER = 10
 _PLACED = 0.4
 """From this accuracy on, a confident hit overrules a residue's disorder."""
 _TEMPLATES_SAY = 0.15
@@ -37,6 +38,13 @@ def needs_own_search(residues: Ints, length: int) -> bool:
 def _leaders(pool: Pool) -> Pool:
     picks = list(cover(pool.accuracy, pool.confident))
     return Pool([pool.hits[at] for at in picks], pool.accuracy[picks])
+
+
+def _without_linkers(residues: Ints, placed: Bools) -> Ints:
+    """A domain's residues, but for the few at either end that lie past what the confident hits have `placed`."""
+    own = np.flatnonzero(placed[residues])
+    first, last = (own[0], own[-1] + 1) if len(own) else (0, len(residues))
+    return residues[first if first <= _LINKER else 0 : last if len(residues) - last <= _LINKER else None]
 
 
 def _holds(search: Search, name: str, residues: Ints) -> bool:
@@ -112,4 +120,5 @@ def search_by_domain(
         refined = _without(_with_hits(contacts, best), disordered & (accuracy < _PLACED))
         placed = np.flatnonzero(accuracy)
         domains = parse_domains(refined, weights) or [np.arange(placed[0], placed[-1] + 1)]
+        domains = [_without_linkers(residues, accuracy > 0) for residues in domains]
     return tuple(searches), tuple(domains)

@@ -22,12 +22,14 @@ from discover_core.records.stages import Window
 from discover_core.training.hits.domains import fit_parser
 from discover_core.training.hits.fit import PARTS, WITHOUT_RELATIVE, Origins, fit_classifier
 from discover_core.training.hits.lists import HitLists, hit_lists
-from discover_core.training.hits.queries import FOLD, FOLDLESS, SEEN, Collection, TrainingQuery, training_queries
+from discover_core.training.hits.queries import FOLD, SEEN, Collection, TrainingQuery, training_queries
 from discover_core.training.hits.validation import validation_table
 from discover_core.work import each
 
 log = logging.getLogger(__name__)
 
+_IMPORTANCE = {"decoy": 1 / WITHOUT_RELATIVE, "fragment": 3, "repeat": 3}
+"""By kind. A short exact match is in few of its query's lists, and would be outweighed by the tags' in all of theirs."""
 _BALANCE = 0.2
 """A query counts less by this power of the number of its kind that share its fold."""
 
@@ -80,7 +82,7 @@ def balance(queries: list[TrainingQuery]) -> Origins:
     sizes, numbers = Counter(zip(folds, (one.kind for one in queries), strict=True)), Counter(folds).most_common()
     order = {fold: at for at, (fold, _) in enumerate(numbers)}
     importance = [
-        sizes[fold, one.kind] ** -_BALANCE / (WITHOUT_RELATIVE if (one.domains == FOLDLESS).all() else 1)
+        sizes[fold, one.kind] ** -_BALANCE * _IMPORTANCE.get(one.kind, 1)
         for fold, one in zip(folds, queries, strict=True)
     ]
     parts, seen = [order[fold] % PARTS for fold in folds], [one.kind == SEEN for one in queries]

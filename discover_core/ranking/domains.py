@@ -40,9 +40,9 @@ def _leaders(pool: Pool) -> Pool:
     return Pool([pool.hits[at] for at in picks], pool.accuracy[picks])
 
 
-def _without_linkers(residues: Ints, placed: Bools) -> Ints:
-    """A domain's residues, but for the few at either end that lie past what the confident hits have `placed`."""
-    own = np.flatnonzero(placed[residues])
+def _without_linkers(residues: Ints, leaders: Pool) -> Ints:
+    """A domain's residues, but for the few at either end that lie past its main confident hit."""
+    own = np.flatnonzero(max(leaders.accuracy[:, residues], key=np.sum))
     first, last = (own[0], own[-1] + 1) if len(own) else (0, len(residues))
     return residues[first if first <= _LINKER else 0 : last if len(residues) - last <= _LINKER else None]
 
@@ -120,5 +120,5 @@ def search_by_domain(
         refined = _without(_with_hits(contacts, best), disordered & (accuracy < _PLACED))
         placed = np.flatnonzero(accuracy)
         domains = parse_domains(refined, weights) or [np.arange(placed[0], placed[-1] + 1)]
-        domains = [_without_linkers(residues, accuracy > 0) for residues in domains]
+        domains = [_without_linkers(residues, best) for residues in domains]
     return tuple(searches), tuple(domains)

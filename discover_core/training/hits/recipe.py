@@ -29,7 +29,7 @@ from discover_core.work import each
 log = logging.getLogger(__name__)
 
 _IMPORTANCE = {"decoy": 1 / WITHOUT_RELATIVE, "fragment": 3, "repeat": 3}
-"""By kind. A short exact match is in few of its query's lists, and would be outweighed by the tags' in all of theirs."""
+"""By kind. A fragment's exact match is in few of its lists, and would be outweighed by a tag's, which is in all."""
 _BALANCE = 0.2
 """A query counts less by this power of the number of its kind that share its fold."""
 
@@ -81,12 +81,10 @@ def balance(queries: list[TrainingQuery]) -> Origins:
     ]
     sizes, numbers = Counter(zip(folds, (one.kind for one in queries), strict=True)), Counter(folds).most_common()
     order = {fold: at for at, (fold, _) in enumerate(numbers)}
-    importance = [
-        sizes[fold, one.kind] ** -_BALANCE * _IMPORTANCE.get(one.kind, 1)
-        for fold, one in zip(folds, queries, strict=True)
-    ]
+    counts = np.array([sizes[fold, one.kind] for fold, one in zip(folds, queries, strict=True)])
+    importance = counts**-_BALANCE * [_IMPORTANCE.get(one.kind, 1) for one in queries]
     parts, seen = [order[fold] % PARTS for fold in folds], [one.kind == SEEN for one in queries]
-    return Origins(np.array(importance), np.array(parts), np.array(seen))
+    return Origins(importance, np.array(parts), np.array(seen))
 
 
 def fit_judge(domains: Collection, chains: Collection, count: int, bundle: Bundle, work: Path, threads: int) -> None:

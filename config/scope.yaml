@@ -17,10 +17,11 @@ variants:
   # Like with like: one template, without our predictions and with them; and the predictions alone.
   discover_one_template: { protocol: template, max_templates: 1, subsets: [hard, very_hard], against: hhsearch }
   discover_one_template_restraints: { max_templates: 1, subsets: [hard, very_hard], against: hhsearch_restraints }
-  hhsearch_restraints: { baseline: hhsearch, protocol: predicted, subsets: [hard, very_hard, sensitivity] }
+  hhsearch_restraints: { baseline: hhsearch, protocol: predicted, subsets: [hard, very_hard] }
   no_template: { max_templates: 0, subsets: [hard, very_hard] }
   paper: { method: paper, subsets: [hard, very_hard] }
   treecrf: { method: treecrf, subsets: [very_hard] }
-  hhsearch: { baseline: hhsearch, subsets: [hard, very_hard, sensitivity] }
+  hhsearch: { baseline: hhsearch, subsets: [hard, very_hard] }
+  hhsearch_deep: { baseline: hhsearch, subsets: [sensitivity], against: discover_deep }
   mmseqs: { baseline: mmseqs, subsets: [hard, very_hard, sensitivity] }
   oracle: { ablation_of: discover, baseline: oracle, settings: { shortlist: 50 }, subsets: [hard, very_hard] }

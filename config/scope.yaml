@@ -11,8 +11,6 @@ exclude: { max_identity: 1 }
 
 variants:
   discover: { method: discover }
-  # As with --top 200: sensitivity is a measure of the whole ranking.
-  discover_deep: { ablation_of: discover, settings: { finalists: 200 }, subsets: [sensitivity] }
   discover_template_only: { ablation_of: discover, protocol: template, subsets: [hard, very_hard] }
   # Like with like: one template, without our predictions and with them; and the predictions alone.
   discover_one_template: { protocol: template, max_templates: 1, subsets: [hard, very_hard], against: hhsearch }
@@ -22,6 +20,6 @@ variants:
   paper: { method: paper, subsets: [hard, very_hard] }
   treecrf: { method: treecrf, subsets: [very_hard] }
   hhsearch: { baseline: hhsearch, subsets: [hard, very_hard] }
-  hhsearch_deep: { baseline: hhsearch, subsets: [sensitivity], against: discover_deep }
+  hhsearch_ranking: { baseline: hhsearch, subsets: [sensitivity] }
   mmseqs: { baseline: mmseqs, subsets: [hard, very_hard, sensitivity] }
   oracle: { ablation_of: discover, baseline: oracle, settings: { shortlist: 50 }, subsets: [hard, very_hard] }

@@ -144,7 +144,8 @@ def test_workers_end_with_the_command_and_the_run_resumes(discover, chains, libr
     fasta("q.fa", **{f"q{n}": chains[n % 30].sequence for n in range(300)})
     arguments = ["thread", "q.fa", "--library", str(library), "--no-model", "--quiet", "--threads", "2", "-o", "out"]
     command = [sys.executable, "-c", SCRIPT + "cli.program()", *arguments]
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job inherits it as ignored.
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed)
     while not Path(sign).exists() and process.poll() is None:
         time.sleep(0.01)
     time.sleep(0.4)

@@ -14,6 +14,7 @@ from discover_core.ranking.parser import (
     SMALLEST_DOMAIN,
     parse_domains,
     predicted_contacts,
+    running_mean,
 )
 from discover_core.records.stages import Search, Window
 
@@ -112,7 +113,7 @@ def search_by_domain(
             searched(residues)
     folded = np.isin(np.arange(length), np.concatenate([np.zeros(0, int), *domains]))
     while True:
-        unexplained = np.convolve(np.pad(accuracy, 4, "edge"), np.ones(9) / 9, "valid") < _UNEXPLAINED
+        unexplained = running_mean(accuracy) < _UNEXPLAINED
         left = [run for run in runs(unexplained) if folded[slice(*run)].sum() >= SMALLEST_DOMAIN]
         if not any(searched(around(*run)) for run in left):
             break

@@ -38,11 +38,16 @@ def predicted_contacts(features: QueryFeatures) -> Floats:
     return features.within(CONTACT_DISTANCE) ** 2 * (np.abs(index - index[:, None]) >= LEAST_SEPARATION)
 
 
+def running_mean(values: Floats) -> Floats:
+    """(L,): each residue's value, averaged with those of four neighbours on either side."""
+    return np.convolve(np.pad(values, 4, "edge"), np.ones(9) / 9, "valid")
+
+
 def has_fold(contacts: Floats, least: float) -> Bools:
     """(L,): false in long stretches whose residues have, on average, fewer than `least` remote contacts."""
     index = np.arange(len(contacts))
     remote = np.minimum((contacts * (np.abs(index - index[:, None]) >= _REMOTE)).sum(axis=1), 2 * least)
-    folded = np.convolve(np.pad(remote, 4, "edge"), np.ones(9) / 9, "valid") >= least
+    folded = running_mean(remote) >= least
     for first, last in runs(~folded):
         folded[first:last] = last - first < _SHORTEST_FOLDLESS
     return folded

@@ -9,6 +9,8 @@ from discover_core.records.stages import Shortlist, Similar
 
 KEPT = 1000
 """How far down stage 1's ranking is kept, for calibration and for a benchmark's sensitivity and recall."""
+SECTION = 4096
+"""Templates. Stage 1 makes its choices within each section, and a library's parts are runs of whole sections."""
 Part = tuple[int, int]
 """Which part of a library, counting from 0, and of how many."""
 WHOLE = (0, 1)

@@ -15,6 +15,7 @@ from discover_core.kernels.align import local_alignment
 from discover_core.kernels.seeds import ALPHABET, AT_ONCE, WORD, best_segments
 from discover_core.library.store import Structures
 from discover_core.search.blocks import sequence_scores
+from discover_core.search.scores import SECTION
 
 _GAPS = 11, 1
 _GAPPED, _UNGAPPED = (0.267, 0.041), (0.318, 0.134)
@@ -22,8 +23,8 @@ _GAPPED, _UNGAPPED = (0.267, 0.041), (0.318, 0.134)
 _WORD_SCORE, _SEGMENT_SURPRISE = 12, 4.0
 """The least score of two words that make a hit, and the least surprise of a segment that earns a full alignment."""
 _LARGEST_EVALUE = 0.01
-_SECTION, _ALIGNED_IN_SECTION = 4096, 100
-"""Of every so many templates, at most so many are aligned, whichever parts the library is searched in."""
+_ALIGNED_IN_SECTION = 100
+"""Of each section's templates, at most so many are aligned, whichever parts the library is searched in."""
 
 
 def _surprise(score: Floats | Ints | float, cells: Ints | int, statistics: tuple[float, float]) -> Floats:
@@ -63,7 +64,7 @@ def similar_templates(sequence: str, library: Structures, templates: Ints, searc
     segments = best_segments(scores, *_word_table(scores), library.letters, library.starts[templates], lengths)
     rough = _surprise(segments, len(query) * lengths, _UNGAPPED)
     passing = templates[rough > _SEGMENT_SURPRISE][np.argsort(-rough[rough > _SEGMENT_SURPRISE], kind="stable")]
-    sections = itertools.groupby(sorted(passing.tolist(), key=lambda at: at // _SECTION), lambda at: at // _SECTION)
+    sections = itertools.groupby(sorted(passing.tolist(), key=lambda at: at // SECTION), lambda at: at // SECTION)
     chosen = np.array([at for _, own in sections for at in itertools.islice(own, _ALIGNED_IN_SECTION)], int)
     lengths = library.lengths[chosen]
     best = sequence_scores(scores, *_GAPS, library.letters, library.starts[chosen], lengths)

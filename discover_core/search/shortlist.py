@@ -13,12 +13,10 @@ from discover_core.kernels.scan import POOLED
 from discover_core.library.index import Library
 from discover_core.records.stages import Shortlist, Similar
 from discover_core.search.blocks import local_scores
-from discover_core.search.scores import WHOLE, Part, best_of
+from discover_core.search.scores import SECTION, WHOLE, Part, best_of
 from discover_core.search.sequence import similar_templates
 from discover_core.search.settings import Scan
 
-SECTION = 4096
-"""Templates. The prefilter passes its share of each section, and a library's parts are runs of whole sections."""
 _SHORTLISTS = 8
 """The prefilter passes at least so many shortlists of templates, which hold over 98% of the true shortlist."""
 _SAMPLE = 500

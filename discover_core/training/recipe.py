@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from discover_core.arrays import Array
 from discover_core.errors import DiscoverError
 from discover_core.evaluation.pairs import candidate_pairs, first_usable
 from discover_core.formats.fasta import read_queries
-from discover_core.formats.files import staged, stamp
+from discover_core.formats.files import stamp
 from discover_core.formats.labels import read_labels
 from discover_core.formats.tables import read_table
 from discover_core.kernels.pairs import DISTANCE_EDGES
@@ -156,8 +155,8 @@ class Recipe:
         natural = [query.sequence for query in read_queries(self.data.place("sequences")) if not query.problem]
         folded = [domain.chain.sequence for domain in self.domains("train")]
         weights.save(train_disorder(natural, folded, self._run("disorder", steps)), self.bundle.file("disorder"))
-        with staged(self.work / "disorder.safetensors") as draft:
-            save_file(dict(zip(natural, teacher_scores(natural), strict=True)), draft)
+        scores = dict(zip(natural, teacher_scores(natural), strict=True))
+        weights.save_arrays(scores, self.work / "disorder.safetensors")
 
     def chains(self) -> tuple[Library, list[dict[str, str]]]:
         """The training and validation chains, and their rows of the split's table."""
@@ -204,8 +203,7 @@ class Recipe:
 
     def save(self, network: str, arrays: dict[str, Array]) -> None:
         """Write weights that need no torch."""
-        with staged(self.bundle.file(network)) as draft:
-            save_file({name: np.ascontiguousarray(values) for name, values in arrays.items()}, draft)
+        weights.save_arrays(arrays, self.bundle.file(network))
 
     def judge(self, count: int) -> None:
         """Fit the hit classifier and the domain parser, on queries that are made of this many validation domains."""

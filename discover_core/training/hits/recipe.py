@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from discover_core import stages
 from discover_core.arrays import Floats
 from discover_core.features.query import QueryFeatures
-from discover_core.formats.files import staged
 from discover_core.networks.bundle import Bundle, digest
+from discover_core.networks.weights import save_arrays
 from discover_core.provenance import code_fingerprint
 from discover_core.ranking.classifier import Classifier
 from discover_core.ranking.parser import parse_domains, predicted_contacts
@@ -34,11 +34,6 @@ _BALANCE = 0.2
 """A query counts less by this power of the number of its kind that share its fold."""
 
 
-def _save(arrays: dict[str, Floats], path: Path) -> None:
-    with staged(path) as draft:
-        save_file({name: np.ascontiguousarray(values) for name, values in arrays.items()}, draft)
-
-
 @dataclass
 class Searcher:
     """Runs the bundle's networks and the search on training queries, and keeps the results under `work`."""
@@ -57,7 +52,7 @@ class Searcher:
         if not path.exists():
             (window,) = stages.predict(Query("", query.sequence), Inputs(), self.bundle, 0, whole=True).windows
             window.features.save(path.with_suffix(".npz"))
-            _save({"sketch": window.sketch}, path)
+            save_arrays({"sketch": window.sketch}, path)
         return Window(0, QueryFeatures.load(path.with_suffix(".npz")), load_file(path)["sketch"])
 
     def lists(self, query: TrainingQuery, parser: dict[str, Floats]) -> list[HitLists]:
@@ -66,7 +61,8 @@ class Searcher:
         if not path.exists():
             window = self.window(query)
             found = hit_lists(query, window, parse_domains(predicted_contacts(window.features), parser), int(key, 16))
-            _save({f"{at}.{name}": value for at, one in enumerate(found) for name, value in vars(one).items()}, path)
+            arrays = {f"{at}.{name}": value for at, one in enumerate(found) for name, value in vars(one).items()}
+            save_arrays(arrays, path)
         searches: dict[str, dict[str, Floats]] = {}
         for name, values in sorted(load_file(path).items()):
             searches.setdefault(name.partition(".")[0], {})[name.partition(".")[2]] = values
@@ -101,4 +97,4 @@ def fit_judge(domains: Collection, chains: Collection, count: int, bundle: Bundl
     kinds, classifier = [one.kind for one in queries], Classifier(weights)
     table = validation_table(kinds, [every[at] for at in whole], [odds[at] for at in whole], classifier)
     log.info("Cross-fitted, for the searches of whole queries:\n%s", table)
-    _save(weights | parser, bundle.file("judge"))
+    save_arrays(weights | parser, bundle.file("judge"))

@@ -2,7 +2,7 @@
 
 Each operation is defined by a line of numpy, which is what runs outside a kernel. Inside one, the lanes live in two
 vector registers and the operation is a few instructions, chosen for the processor that numba compiles for. All choices
-give the same integers. Lanes also have + and -.
+give the same integers. Lanes also have +, - and *.
 """
 
 import operator
@@ -18,7 +18,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from discover_core.arrays import Array, Ints
+from discover_core.arrays import Array, Int8s, Ints
 from discover_core.kernels.options import F
 
 _CONFIG: Any = config
@@ -36,6 +36,7 @@ SIGNED, UNSIGNED = np.dtype(f"i{4 // PACKED}"), np.dtype(f"u{4 // PACKED}")
 Lanes: TypeAlias = Any
 _INT = ir.IntType(32)
 _ALL, _REGISTER = ir.VectorType(_INT, LANES), ir.VectorType(_INT, _WIDTH)
+_BYTES = ir.VectorType(ir.IntType(8), LANES)
 
 
 class _LanesType(types.Type):
@@ -156,12 +157,21 @@ _PLACE = (types.Array, types.Integer)
 """A contiguous array, and an index into it as if it were flat."""
 _compiled_as(ir.IRBuilder.add, _LanesType, _LanesType)(operator.add)
 _compiled_as(ir.IRBuilder.sub, _LanesType, _LanesType)(operator.sub)
+_compiled_as(ir.IRBuilder.mul, _LanesType, _LanesType)(operator.mul)
 
 
 @_compiled_as(lambda builder, data, at: builder.load(_address(builder, data, at), align=4), *_PLACE)
 def load(array: Ints, at: int) -> Lanes:
     """From an int32 array."""
     return array[at : at + LANES].copy()
+
+
+@_compiled_as(
+    lambda builder, data, at: builder.sext(builder.load(_address(builder, data, at, _BYTES), align=1), _ALL), *_PLACE
+)
+def load_bytes(array: Int8s, at: int) -> Lanes:
+    """From an int8 array."""
+    return array[at : at + LANES].astype(np.int32)
 
 
 @_compiled_as(

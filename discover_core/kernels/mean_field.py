@@ -13,13 +13,16 @@ from typing import NamedTuple
 import numpy as np
 
 from discover_core.arrays import Bytes, Floats, Int8s, Ints
+from discover_core.kernels.lanes import LANES, load, load_bytes, store
 from discover_core.kernels.options import Real, inline, kernel
-from discover_core.kernels.pairs import DISTANCE, OMEGA, PHI, PHI_BACK, THETA, THETA_BACK, Contacts
+from discover_core.kernels.pairs import DISTANCE, OMEGA, PHI_BACK, Contacts
 
 ROW_STEP = 32
 """Table rows are padded to a multiple of this many query residues, so that loops have no remainder."""
 LEAST_ANCHOR = 0.04
 """Only pairs with a probability above this serve as anchors."""
+_WEIGHT_STEPS = 4096
+"""An anchor's probability is rounded to so many steps, and the field is summed in 32-bit integers."""
 
 
 class Tables(NamedTuple):
@@ -54,33 +57,36 @@ def fill_tables(near: Int8s, pairs: Bytes, expected: Ints, levels: Floats, less:
 
 
 @inline
-def _add_anchor(field: Floats, sides: Floats, tables: Tables, template: Contacts, k: int, m: int) -> None:
-    """Add the anchor (k, m)'s `near` scores to the (T, padded Q) field, at each contact j of m.
+def _add_anchor(field: Ints, sides: Ints, near: Int8s, tables: Tables, template: Contacts, k: int, m: int) -> None:
+    """Add the anchor (k, m)'s scores to the (T, padded Q) field, at each contact j of m. The arrays are flat.
 
-    sides: (2, padded Q), the anchor's probability at the residues i before k, and at those after k; 0 elsewhere.
+    sides: (2, padded Q), the anchor's weight at the residues i before k, and at those after k; 0 elsewhere.
+    near: `tables.near`.
     """
-    near, offsets, codes, cut = tables.near, tables.offsets, template.codes, k // ROW_STEP * ROW_STEP
+    (_, bins, width), offsets, codes, cut = tables.near.shape, tables.offsets, template.codes, k // LANES * LANES
     for n in range(template.starts[m], template.starts[m + 1]):
-        j, distance = template.partners[n], codes[n, DISTANCE]
-        side = int(j > m)
-        first, last = np.uint64(cut * side), np.uint64(field.shape[1] if side else cut + ROW_STEP)
-        if distance >= tables.oriented:
-            for i in range(first, last):
-                field[j, i] += sides[side, i] * np.float32(near[k, distance, i])
+        row, side = template.partners[n] * width, int(template.partners[n] > m)
+        first, last, distance = cut * side, width if side else cut + LANES, (k * bins + codes[n, DISTANCE]) * width
+        if codes[n, DISTANCE] >= tables.oriented:
+            for i in range(first, last, LANES):
+                store(
+                    field,
+                    row + i,
+                    load(field, row + i) + load(sides, side * width + i) * load_bytes(near, distance + i),
+                )
             continue
-        omega, phi = offsets[OMEGA] + codes[n, OMEGA], offsets[PHI] + codes[n, PHI]
-        theta, theta_back = offsets[THETA] + codes[n, THETA], offsets[THETA_BACK] + codes[n, THETA_BACK]
-        phi_back = offsets[PHI_BACK] + codes[n, PHI_BACK]
-        for i in range(first, last):
-            angles = near[k, omega, i] + near[k, theta, i] + near[k, phi, i] + near[k, theta_back, i]
-            field[j, i] += sides[side, i] * np.float32(np.int16(near[k, distance, i] + angles + near[k, phi_back, i]))
+        for i in range(first, last, LANES):
+            score = load_bytes(near, distance + i)
+            for code in range(OMEGA, PHI_BACK + 1):
+                score = score + load_bytes(near, (k * bins + offsets[code] + codes[n, code]) * width + i)
+            store(field, row + i, load(field, row + i) + load(sides, side * width + i) * score)
 
 
 @inline
-def _blend(row: Floats, kept: Real, field: Floats, far: Real, scale: Real) -> None:
+def _blend(row: Floats, kept: Real, field: Ints, far: Real, scale: Real) -> None:
     """Mix one query residue's new field into its row of the old one."""
     for j in range(len(row)):
-        row[j] = kept * row[j] + scale * (field[j] + far)
+        row[j] = kept * row[j] + scale * (np.float32(field[j]) + far)
 
 
 @kernel
@@ -92,16 +98,16 @@ def update(geometry: Floats, kept: float, probability: Floats, tables: Tables, t
         same side of the anchor, since no alignment could hold both pairs otherwise.
     """
     (rows, columns), width = probability.shape, tables.near.shape[2]
-    field, far = np.zeros((columns, width), np.float32), np.zeros(rows, np.float32)
-    sides = np.empty((2, width), np.float32)
+    field, far = np.zeros((columns, width), np.int32), np.zeros(rows, np.float32)
+    flat, near, sides = field.reshape(-1), tables.near.reshape(-1), np.empty(2 * width, np.int32)
     for k in range(rows):
         for m in range(columns):
-            weight = probability[k, m]
-            if weight > np.float32(LEAST_ANCHOR):
+            if probability[k, m] > np.float32(LEAST_ANCHOR):
+                weight = np.int32(np.rint(probability[k, m] * _WEIGHT_STEPS))
                 for i in range(width):
-                    sides[0, i], sides[1, i] = weight * np.float32(i < k), weight * np.float32(i > k)
+                    sides[i], sides[width + i] = weight * (i < k), weight * (i > k)
                 for i in range(rows):
-                    far[i] += weight * tables.far[k, i]
-                _add_anchor(field, sides, tables, template, k, m)
+                    far[i] += np.float32(weight) * tables.far[k, i]
+                _add_anchor(flat, sides, near, tables, template, k, m)
     for i in range(rows):
-        _blend(geometry[i], np.float32(kept), field[:, i], far[i], np.float32((1 - kept) * tables.unit))
+        _blend(geometry[i], np.float32(kept), field[:, i], far[i], np.float32((1 - kept) * tables.unit / _WEIGHT_STEPS))

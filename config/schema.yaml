@@ -120,8 +120,11 @@ $defs:
     additionalProperties: false
     description: 'The same for what serves every size: optimiser steps, and queries for the confidence and the builder.'
     properties:
+      chains: {default: 3000, description: The most training chains that are used. 650M's embedding of one takes 4 MB on average.,
+        minimum: 1, type: integer}
       disorder: {default: 2000, minimum: 1, type: integer}
-      confidence: {default: 200, minimum: 1, type: integer}
+      second_pass: {default: 3600, minimum: 1, type: integer}
+      confidence: {default: 130, minimum: 1, type: integer}
       term_weights: {default: 60, minimum: 1, type: integer}
     title: SharedSteps
     type: object
@@ -131,6 +134,9 @@ $defs:
     properties:
       vectors: {minimum: 1, type: integer}
       pairs: {minimum: 1, type: integer}
+      chain_vectors: {default: 700, minimum: 1, type: integer}
+      chain_pairs: {default: 3000, description: 'With `chain_vectors`: the further steps on whole chains, after those on cut
+          domains.', minimum: 1, type: integer}
       judge: {minimum: 1, type: integer}
       treecrf: {default: 300, minimum: 1, type: integer}
     required: [vectors, pairs, judge]
@@ -197,7 +203,7 @@ $defs:
         - {type: string}
         - {type: 'null'}
         default: null
-        description: A folder of whole chains, with pdb/.
+        description: A folder of whole chains, with pdb/ and features/.
       chain_split:
         anyOf:
         - {type: string}
@@ -209,7 +215,7 @@ $defs:
         - {type: string}
         - {type: 'null'}
         default: null
-        description: Their CATH domains, with the columns chain, segments, cath and complete.
+        description: Their CATH domains, with the columns id, chain, segments, cath, coverage and complete.
       sequences:
         anyOf:
         - {type: string}
@@ -220,13 +226,13 @@ $defs:
       steps:
         additionalProperties: {$ref: '#/$defs/Steps'}
         default:
-          650M: {judge: 700, pairs: 11000, treecrf: 300, vectors: 1500}
-          35M: {judge: 300, pairs: 1200, treecrf: 300, vectors: 600}
+          650M: {chain_pairs: 3000, chain_vectors: 700, judge: 700, pairs: 11000, treecrf: 300, vectors: 1500}
+          35M: {chain_pairs: 2000, chain_vectors: 300, judge: 300, pairs: 1200, treecrf: 300, vectors: 600}
         description: By language model size. The first trains the template network, which the others share.
         type: object
       shared_steps:
         $ref: '#/$defs/SharedSteps'
-        default: {disorder: 2000, confidence: 200, term_weights: 60}
+        default: {chains: 3000, disorder: 2000, second_pass: 3600, confidence: 130, term_weights: 60}
     required: [data, labels]
     title: Training
     type: object

@@ -214,7 +214,12 @@ def find_domains(
     from discover_core.search.sequence import matched_stretches
 
     shorter = method.scan.model_copy(update={"shortlist": min(SHORTLIST, method.scan.shortlist)})
-    context = (library, method.model_copy(update={"scan": shorter}), bundle, threads)
+    context = (
+        library,
+        method.model_copy(update={"scan": shorter, "align": method.align.for_one_domain()}),
+        bundle,
+        threads,
+    )
 
     def of_window(
         window: Window, searches: Sequence[Search], similar: Ints

@@ -217,3 +217,11 @@ def trained_networks(wildcards):
 
 def shared_template_network(wildcards):
     return [] if wildcards.size == SIZES[0] else [f"{WEIGHTS}/residue-{SIZES[0]}.safetensors"]
+
+
+def larger_model(wildcards):
+    return "" if wildcards.size == SIZES[0] else SIZES[0]
+
+
+def teaching_networks(wildcards):
+    return [f"{WEIGHTS}/{name}-{size}.safetensors" for name in ("residue", "pair") if (size := larger_model(wildcards))]

@@ -239,7 +239,7 @@ rule build:
         subsets=entry("subsets"),
         library=library_folder,
         networks=json.dumps(NETWORKS),
-        weights=weights_of("ramachandran", "disorder", "confidence"),
+        weights=weights_of("ramachandran", "second_pass", "disorder", "confidence"),
         code=code_fingerprint("stages:build", "report.folder"),
         discover=DISCOVER,
     shell:

@@ -38,6 +38,7 @@ rule count_torsions:
         step="ramachandran",
         steps=0,
         other_model="",
+        chains=SHARED_STEPS.chains,
         start_from="",
         data=lambda wildcards: json.dumps(training_files(wildcards)),
         networks=trained_networks,
@@ -46,7 +47,7 @@ rule count_torsions:
     shell:
         "{params.discover:q} stage train --step {params.step} --steps {params.steps} --data {params.data:q}"
         " --networks {params.networks:q} --other-model {params.other_model:q} --start-from {params.start_from:q}"
-        " --work {params.work:q} --threads {threads} 2> {log:q}"
+        " --chains {params.chains} --work {params.work:q} --threads {threads} 2> {log:q}"
 
 
 # Align the domains with their relatives, by TM-align.
@@ -64,7 +65,7 @@ use rule count_torsions as align_relatives with:
         steps=0,
 
 
-# Run the language model over the domains.
+# Run the language model over the domains and the chains.
 use rule count_torsions as embed_domains with:
     input:
         unpack(training_files),
@@ -88,7 +89,7 @@ use rule count_torsions as train_vectors with:
         states=rules.embed_domains.output,
         template=shared_template_network,
     output:
-        f"{WEIGHTS}/residue-{{size}}.safetensors",
+        f"{WORK}/before-chains/residue-{{size}}.safetensors",
     log:
         f"{RESULTS}/logs/training/vectors-{{size}}.log",
     benchmark:
@@ -96,16 +97,33 @@ use rule count_torsions as train_vectors with:
     params:
         step="vectors",
         steps=lambda wildcards: TRAINING_STEPS[wildcards.size].vectors,
-        other_model=lambda wildcards: "" if wildcards.size == SIZES[0] else SIZES[0],
+        other_model=larger_model,
 
 
-# Train the pair network.
+# Train them further on the domains of whole chains.
+use rule count_torsions as widen_vectors with:
+    input:
+        unpack(training_files),
+        residue=rules.train_vectors.output,
+    output:
+        f"{WEIGHTS}/residue-{{size}}.safetensors",
+    log:
+        f"{RESULTS}/logs/training/chain_vectors-{{size}}.log",
+    benchmark:
+        f"{RESULTS}/logs/training/chain_vectors-{{size}}.usage.tsv"
+    params:
+        step="chain_vectors",
+        steps=lambda wildcards: TRAINING_STEPS[wildcards.size].chain_vectors,
+        other_model=larger_model,
+
+
+# Train the first pass on the cut domains.
 use rule count_torsions as train_pairs with:
     input:
         unpack(training_files),
         states=rules.embed_domains.output,
     output:
-        f"{WEIGHTS}/pair-{{size}}.safetensors",
+        f"{WORK}/before-chains/pair-{{size}}.safetensors",
     log:
         f"{RESULTS}/logs/training/pairs-{{size}}.log",
     benchmark:
@@ -113,6 +131,24 @@ use rule count_torsions as train_pairs with:
     params:
         step="pairs",
         steps=lambda wildcards: TRAINING_STEPS[wildcards.size].pairs,
+
+
+# Train it further on the whole chains. The first size teaches the others.
+use rule count_torsions as widen_pairs with:
+    input:
+        unpack(training_files),
+        pair=rules.train_pairs.output,
+        teacher=teaching_networks,
+    output:
+        f"{WEIGHTS}/pair-{{size}}.safetensors",
+    log:
+        f"{RESULTS}/logs/training/chain_pairs-{{size}}.log",
+    benchmark:
+        f"{RESULTS}/logs/training/chain_pairs-{{size}}.usage.tsv"
+    params:
+        step="chain_pairs",
+        steps=lambda wildcards: TRAINING_STEPS[wildcards.size].chain_pairs,
+        other_model=larger_model,
 
 
 # Distil the disorder network from metapredict.
@@ -135,8 +171,8 @@ use rule count_torsions as train_disorder with:
 use rule count_torsions as train_judge with:
     input:
         unpack(training_files),
-        residue=rules.train_vectors.output,
-        pair=rules.train_pairs.output,
+        residue=rules.widen_vectors.output,
+        pair=rules.widen_pairs.output,
     output:
         f"{WEIGHTS}/judge-{{size}}.safetensors",
     log:
@@ -152,8 +188,8 @@ use rule count_torsions as train_judge with:
 use rule count_torsions as train_treecrf with:
     input:
         unpack(training_files),
-        residue=rules.train_vectors.output,
-        pair=rules.train_pairs.output,
+        residue=rules.widen_vectors.output,
+        pair=rules.widen_pairs.output,
     output:
         f"{WEIGHTS}/treecrf-{{size}}.safetensors",
     log:
@@ -165,13 +201,31 @@ use rule count_torsions as train_treecrf with:
         steps=lambda wildcards: TRAINING_STEPS[wildcards.size].treecrf,
 
 
+# Train the second pass, on the searches of the training chains.
+use rule count_torsions as train_second_pass with:
+    input:
+        unpack(training_files),
+        disorder=rules.train_disorder.output,
+        judges=expand(rules.train_judge.output, size=SIZES),
+    output:
+        f"{WEIGHTS}/second_pass.safetensors",
+    log:
+        f"{RESULTS}/logs/training/second_pass.log",
+    benchmark:
+        f"{RESULTS}/logs/training/second_pass.usage.tsv"
+    params:
+        step="second_pass",
+        steps=SHARED_STEPS.second_pass,
+        other_model=SMALL_MODEL,
+
+
 # Fit the confidence, on models of the validation chains.
 use rule count_torsions as train_confidence with:
     input:
         unpack(training_files),
         disorder=rules.train_disorder.output,
         torsions=rules.count_torsions.output,
-        judges=expand(rules.train_judge.output, size=SIZES),
+        second_pass=rules.train_second_pass.output,
     output:
         f"{WEIGHTS}/confidence.safetensors",
     log:

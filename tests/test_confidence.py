@@ -17,8 +17,8 @@ from discover_core.modelling.handedness import Surroundings
 from discover_core.modelling.joining import join
 from discover_core.modelling.restraints import Restraints, held_to
 from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle
+from discover_core.networks.pair_maps import BINS, pair_bins
 from discover_core.networks.predict import predictor_for
-from discover_core.training.pair_network import true_bins
 
 ACIDIC_TAIL = "GKNEEGAPQEGILEDMPVDPDNEAYEMPSEEGYQDYEPEA"
 """Alpha-synuclein's last forty residues."""
@@ -71,9 +71,8 @@ def test_distances_between_windows_are_unknown(with_tail):
 
 
 def exact_prediction(chain):
-    bins = true_bins(chain.backbone).clip(min=0).transpose(1, 2, 0) + [
-        one.start for one in (DISTANCES, OMEGAS, THETAS, PHIS)
-    ]
+    bins = pair_bins(chain.backbone)
+    bins = np.where(bins < BINS, bins, [one.start for one in (DISTANCES, OMEGAS, THETAS, PHIS)])
     exact = stored(np.eye(PHIS.stop)[bins].sum(axis=2))
     return replace(synthetic.query(np.random.default_rng(0), len(chain)), pairs=exact)
 

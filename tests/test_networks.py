@@ -13,7 +13,8 @@ from discover_core.features.query import QueryFeatures
 from discover_core.geometry import beta_carbons
 from discover_core.networks import weights
 from discover_core.networks.bundle import SHIPPED_WEIGHTS, Bundle, locate
-from discover_core.networks.heads import PairNetwork, ResidueNetwork
+from discover_core.networks.first_pass import PairNetwork
+from discover_core.networks.heads import ResidueNetwork
 from discover_core.networks.predict import QueryPredictor, TemplateEncoder
 from discover_core.networks.template_graph import states_of
 from discover_core.training.recipe import meanings
@@ -53,9 +54,9 @@ def test_only_trained_predictions_resemble_the_structures(chains, untrained):
 
 
 def test_the_manifest_ties_the_weights_to_the_code(tmp_path):
-    assert json.loads((SHIPPED_WEIGHTS / "manifest.json").read_text()) == {"format": 2} | meanings()
-    (tmp_path / "manifest.json").write_text('{"format": 3}')
-    with pytest.raises(DiscoverError, match="have format 3"):
+    assert json.loads((SHIPPED_WEIGHTS / "manifest.json").read_text()) == {"format": 3} | meanings()
+    (tmp_path / "manifest.json").write_text('{"format": 2}')
+    with pytest.raises(DiscoverError, match="have format 2"):
         Bundle(weights=tmp_path).file("template")
 
 

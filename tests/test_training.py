@@ -65,10 +65,10 @@ def write_data(chains):
             Path(f"data/pdb/{name}.pdb").write_text(format_atoms(sequence, chain.backbone[:60]))
             np.savez(f"data/features/{name}.npz", profile=profile, structure_profile=profile, area=np.full(60, 50))
             split = "valid" if n < 3 else "train"
-            rows.append(f"{name}\ta.{n}.1.{copy}\t{split}\t{n}")
-            domains.append(f"{name}\t1-60\t1.{n}.1.1\t1")
+            rows.append(f"{name}\ta.{n}.1.{copy}\t{split}\t{name}")
+            domains.append(f"{name}_1\t{name}\t1-60\t1.{n}.1.{copy}\t1\t1")
     Path("labels.tsv").write_text("\n".join(rows))
-    Path("domains.tsv").write_text("\n".join(["chain\tsegments\tcath\tcomplete", *domains]))
+    Path("domains.tsv").write_text("\n".join(["id\tchain\tsegments\tcath\tcoverage\tcomplete", *domains]))
 
 
 def test_the_judge_never_searches_a_stale_library(chains, tmp_path, monkeypatch):
@@ -87,8 +87,8 @@ def test_training_makes_weights_that_thread(discover, chains, library, monkeypat
         **dict.fromkeys(("labels", "chain_split"), "labels.tsv"),
         "chain_domains": "domains.tsv",
         "sequences": str(fasta("whole.fa", **{f"p{n}": chain.sequence[:50] for n, chain in enumerate(chains[10:14])})),
-        "steps": {"35M": {"vectors": 2, "pairs": 2, "judge": 5, "treecrf": 3}},
-        "shared_steps": {"disorder": 2, "confidence": 3},
+        "steps": {"35M": {"vectors": 2, "pairs": 2, "chain_vectors": 2, "chain_pairs": 2, "judge": 5, "treecrf": 3}},
+        "shared_steps": {"disorder": 2, "second_pass": 2, "confidence": 3},
     }
     assert replayed({"training": training}, "weights") == 0
     shipped = {path.name for path in SHIPPED_WEIGHTS.iterdir() if "650M" not in path.name}

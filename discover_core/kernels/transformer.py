@@ -109,15 +109,20 @@ def gelu_bytes(values: Floats, rounded: Bytes, steps: Floats) -> None:
 
 
 @inline
+def power_of_two(x: Real) -> Real:
+    """2^x for a float32 of a size under 126, in a form that vectorises."""
+    whole = np.rint(x)
+    x -= whole
+    power = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+    return power * ((((_EXP2[0] * x + _EXP2[1]) * x + _EXP2[2]) * x + _EXP2[3]) * x + _EXP2[4])
+
+
+@inline
 def _exponentiate(row: Floats) -> Real:
     """Replace each x by 2^(x - the largest), and return their sum."""
     largest, total = _largest(row), np.float32(0)
     for k in range(len(row)):
-        x = max(row[k] - largest, np.float32(-60))
-        whole = np.rint(x)
-        x -= whole
-        power = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-        row[k] = power * ((((_EXP2[0] * x + _EXP2[1]) * x + _EXP2[2]) * x + _EXP2[3]) * x + _EXP2[4])
+        row[k] = power_of_two(max(row[k] - largest, np.float32(-60)))
         total += row[k]
     return total
 

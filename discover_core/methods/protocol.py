@@ -47,6 +47,10 @@ class Align(Settings):
         found = in_threads(lambda at: aligner.align(library.chain(at), library.features_of(at)), templates, threads)
         return dict(zip(templates, found, strict=True))
 
+    def for_one_domain(self) -> Self:
+        """The settings for the further search of one domain, whose hits add to those of the whole query."""
+        return self
+
     @property
     def uses_geometry(self) -> bool:
         """Whether any term in distances or orientations is left on. Without one, Eq 7's Z score is 0."""

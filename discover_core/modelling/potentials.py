@@ -128,7 +128,7 @@ def distance_tables(restraints: Restraints) -> tuple[Ints, Floats]:
         odds = (5 * trust[i[rows]] * trust[k[rows]])[:, None] / width
         tables[rows] += odds / (1 + ((KNOTS - distance) / width) ** 2 / 2) ** 2
     np.log1p(tables, out=tables)
-    tables *= -restraints.weights.templates
+    tables *= -restraints.template_weight
     if prediction:
         longest = len(prediction.background) // 2
         background = prediction.background[np.minimum(k - i, longest) + longest, DISTANCES]

@@ -22,7 +22,10 @@ _SHIPPED = Bundle()
 class TermWeights:
     """Of the built-in builder's energy. `training.term_weights` chooses them on the validation chains."""
 
-    templates: float = 1.2
+    templates: float = 0.3
+    """Of their distances, beside a prediction that has read them."""
+    unread_templates: float = 1.2
+    """The same where there is no second pass."""
     distances: float = 0.25
     """With `orientations`, of the predictions."""
     orientations: float = 0.3
@@ -78,6 +81,13 @@ class Restraints:
     bundle: Bundle = _SHIPPED
     """Holds the Ramachandran tables, and the networks that give the confidence."""
     weights: TermWeights = _TERM_WEIGHTS
+    second_pass: bool = False
+    """Whether the prediction has read the templates."""
+
+    @property
+    def template_weight(self) -> float:
+        """Of the templates' own distances."""
+        return self.weights.templates if self.prediction and self.second_pass else self.weights.unread_templates
 
     def untemplated(self) -> Ints:
         """The residues that no template covers."""
@@ -99,8 +109,16 @@ def _source(template: BuildTemplate) -> Source:
 def from_templates(
     sequence: str, templates: Sequence[BuildTemplate], prediction: QueryFeatures | None, bundle: Bundle = _SHIPPED
 ) -> Restraints:
-    """The restraints of a selection's templates, and of the prediction if one is given."""
-    return Restraints(sequence, tuple(map(_source, templates)), prediction, bundle)
+    """The restraints of a selection's templates, and of the prediction if one is given.
+
+    That goes through the second pass, unless the model is held to one conformation.
+    """
+    sources = tuple(map(_source, templates))
+    if prediction is None or any(template.held for template in templates):
+        return Restraints(sequence, sources, prediction, bundle)
+    from discover_core.networks.second_pass import refined
+
+    return Restraints(sequence, sources, refined(prediction, templates, bundle), bundle, second_pass=True)
 
 
 def held_to(

@@ -25,7 +25,7 @@ _REVISIONS = {
     HUB_NAMES["35M"]: "6fbf070e65b0b7291e7bbcd451118c216cff79d8",
 }
 """The commits of ESM-2 that the shipped weights were trained on."""
-SHARED = ("template", "ramachandran", "disorder", "confidence")
+SHARED = ("template", "ramachandran", "disorder", "second_pass", "confidence")
 """The weights that serve every size of language model."""
 _SIZE_BY_WIDTH = {320: "8M", 480: "35M", 640: "150M", 1280: "650M", 2560: "3B"}
 _FILES = ("config.json", "vocab.txt", "model.safetensors")

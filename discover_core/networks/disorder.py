@@ -11,7 +11,8 @@ from discover_core.alphabet import LETTERS, encode
 from discover_core.arrays import Floats
 from discover_core.networks import weights
 from discover_core.networks.bundle import Bundle
-from discover_core.networks.heads import ChainBlock, norm
+from discover_core.networks.heads import ChainBlock
+from discover_core.networks.trunk import norm
 
 
 class DisorderNetwork(nn.Module):

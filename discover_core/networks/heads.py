@@ -1,4 +1,4 @@
-"""The three networks: one reads a template's backbone, two read the language model's view of a query.
+"""The two networks that give stage 1 its vectors: one reads a template's backbone, and one a query's embedding.
 
 Every weight matrix is two-dimensional, convolutions' too, which is what the optimiser wants.
 """
@@ -9,27 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from discover_core.kernels.pairs import ANGLE_BINS, DISTANCE_BINS, EDGE_FEATURES
+from discover_core.kernels.pairs import EDGE_FEATURES
 from discover_core.kernels.scan import VECTOR_SIZE
-from discover_core.networks.language_model import ATTENTION_HEADS
+from discover_core.networks.trunk import norm, zeroed
 
 NEIGHBOURS = 16
 NODE_FEATURES = 41
 TORSION_BINS = 24
-PAIR_OUTPUTS = (DISTANCE_BINS, *ANGLE_BINS)
-LONGEST_SEPARATION = 128
-
-
-def norm(x: Tensor) -> Tensor:
-    """Layer normalisation without weights of its own."""
-    return functional.layer_norm(x, x.shape[-1:])
-
-
-def _zero(layer: nn.Linear) -> nn.Linear:
-    """A residual branch starts as the identity."""
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
 
 
 class ChainBlock(nn.Module):
@@ -38,7 +24,7 @@ class ChainBlock(nn.Module):
     def __init__(self, width: int, hidden: int, step: int, dropout: float) -> None:
         super().__init__()
         self.step, self.dropout = step, nn.Dropout(dropout)
-        self.expand, self.contract = nn.Linear(3 * width, hidden), _zero(nn.Linear(hidden, width))
+        self.expand, self.contract = nn.Linear(3 * width, hidden), zeroed(nn.Linear(hidden, width))
 
     def forward(self, x: Tensor, chains: Tensor) -> Tensor:
         """`chains` numbers each residue's chain, where several lie end to end."""
@@ -59,7 +45,7 @@ class _MessageBlock(nn.Module):
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
         self.ends, self.edge = nn.Linear(width, 2 * hidden), nn.Linear(64, hidden, bias=False)
-        self.merge = _zero(nn.Linear(hidden, width))
+        self.merge = zeroed(nn.Linear(hidden, width))
 
     def forward(self, x: Tensor, ends: Tensor, edges: Tensor) -> Tensor:
         """`ends` holds, for each edge, twice its residue's index and one more than twice its neighbour's."""
@@ -100,7 +86,7 @@ class TemplateNetwork(nn.Module):
         return TemplateOutputs(functional.normalize(vector, dim=1), profile, structure, area[:, 0].sigmoid())
 
 
-class _StateInput(nn.Module):
+class StateInput(nn.Module):
     """Standardises the language model's states, a few of which dwarf the rest, and projects them."""
 
     def __init__(self, states: int, width: int, dropout: float) -> None:
@@ -131,7 +117,7 @@ class ResidueNetwork(nn.Module):
 
     def __init__(self, states: int, width: int = 256) -> None:
         super().__init__()
-        self.input = _StateInput(states, width, 0.25)
+        self.input = StateInput(states, width, 0.25)
         self.blocks = nn.ModuleList(ChainBlock(width, width, step, 0.2) for step in (1, 2, 4))
         self.sizes = [VECTOR_SIZE, 20, 3, 20, 3, TORSION_BINS**2, 1]
         self.output = nn.Linear(width, sum(self.sizes))
@@ -150,60 +136,3 @@ class ResidueNetwork(nn.Module):
         return ResidueOutputs(
             vector, functional.softplus(opening + 4), profile, secondary, torsions, area[:, 0].sigmoid()
         )
-
-
-class _PairBlock(nn.Module):
-    """A triangle update, which joins (i, k) and (j, k) into (i, j), then a dilated convolution."""
-
-    def __init__(self, width: int, dilation: int, sides: int = 16) -> None:
-        super().__init__()
-        self.dilation = dilation
-        self.sides, self.join = nn.Linear(width, 4 * sides), _zero(nn.Linear(sides, width))
-        self.window, self.contract = nn.Linear(9 * width, width), _zero(nn.Linear(width, width))
-
-    def _triangles(self, x: Tensor) -> Tensor:
-        length, _, width = x.shape
-        sides = torch.addmm(self.sides.bias[:, None], self.sides.weight, x.view(-1, width).T)
-        left, right = functional.glu(sides, 0).view(2, -1, length, length)
-        joined = (left @ right.transpose(1, 2)).flatten(1)
-        joined = joined * ((joined * joined).mean(0) + 1e-3).rsqrt()  # Keeps the scale free of the length.
-        return self.join(joined.T).view(x.shape)
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = self._triangles(x).add_(x)
-        weight = self.window.weight.view(x.shape[2], 3, 3, -1).permute(0, 3, 1, 2)
-        image = x[None].permute(0, 3, 1, 2)
-        image = functional.conv2d(image, weight, self.window.bias, padding=self.dilation, dilation=self.dilation)
-        return self.contract(image.permute(0, 2, 3, 1)[0].relu_()).add_(x)
-
-
-class PairNetwork(nn.Module):
-    """Distributions of distance and orientation for every pair of query residues."""
-
-    def __init__(self, states: int, width: int = 64) -> None:
-        super().__init__()
-        self.input = _StateInput(states, 96, 0.2)
-        self.single = nn.Linear(96, 4 * width)
-        self.attention = nn.Linear(ATTENTION_HEADS, 2 * width)
-        self.attended = nn.Linear(2 * ATTENTION_HEADS, 96)
-        self.offset = nn.Embedding(65, width)
-        nn.init.normal_(self.offset.weight, std=0.3)
-        self.blocks = nn.Sequential(*(_PairBlock(width, dilation) for dilation in (1, 2, 4, 1, 2, 4, 1)))
-        self.output = nn.Linear(width, sum(PAIR_OUTPUTS))
-        self.background = nn.Buffer(torch.zeros(LONGEST_SEPARATION * 2 + 1, sum(PAIR_OUTPUTS)))
-        """Log frequencies of the same bins in the training structures, by j - i + LONGEST_SEPARATION."""
-
-    def _pairs(self, states: Tensor, attention: Tensor, index: Tensor) -> Tensor:
-        maps = attention.to(self.output.weight.dtype).div_(32).sub_(1.5)
-        single = self.input(states) + self.attended(torch.cat([maps.mean(0), maps.mean(1)], 1))
-        row, column, left, right = (0.5 * self.single(norm(single))).chunk(4, 1)
-        given, received = self.attention(maps).chunk(2, 2)
-        x = self.offset((index - index[:, None]).clamp(-32, 32) + 32).to(given.dtype)
-        x.add_(given).add_(received.transpose(0, 1)).add_(row[:, None]).add_(column)
-        return x.addcmul_(left[:, None], 2 * right)
-
-    def forward(self, states: Tensor, attention: Tensor, index: Tensor) -> list[Tensor]:
-        """(L, L, bins) logits of distance, omega, theta and phi. `index` holds the residues' positions."""
-        x = self.blocks(self._pairs(states, attention, index).contiguous())
-        distance, omega, theta, phi = self.output(norm(x)).split(list(PAIR_OUTPUTS), 2)
-        return [distance + distance.transpose(0, 1), omega + omega.transpose(0, 1), theta, phi]

@@ -11,7 +11,7 @@ from discover_core.errors import DiscoverError
 from discover_core.formats.files import read_bytes, write_text
 
 MANIFEST = "manifest.json"
-FORMAT = 2
+FORMAT = 3
 """Rises whenever a network's inputs or outputs change their meaning."""
 
 

@@ -12,21 +12,22 @@ import torch
 from discover_core import geometry
 from discover_core.alphabet import encode
 from discover_core.arrays import Bytes
-from discover_core.features.query import PER_NAT, QueryFeatures
+from discover_core.features.query import QueryFeatures
 from discover_core.features.template import TemplateFeatures
 from discover_core.formats.files import stamp
 from discover_core.networks import weights
 from discover_core.networks.bundle import Bundle
+from discover_core.networks.first_pass import PairNetwork
 from discover_core.networks.hardware import best_device, explained_failures, fast_dtype
 from discover_core.networks.heads import (
     NEIGHBOURS,
     TORSION_BINS,
-    PairNetwork,
     ResidueNetwork,
     TemplateNetwork,
     TemplateOutputs,
 )
 from discover_core.networks.language_model import Embedding, LanguageModel
+from discover_core.networks.pair_maps import stored_pairs
 from discover_core.networks.template_graph import graph, states_of
 from discover_core.records import Chain
 from discover_core.supplied.blend import average, smoothed
@@ -79,15 +80,7 @@ class QueryHeads:
         index = torch.arange(len(sequence), device=self.device)
         states = embedding.states.to(self.device)
         out = self.residue(states, torch.zeros_like(index))
-        logits = self.pair(states, embedding.attention.to(self.device), index)
-        pairs = [
-            torch.cat([part[rows].float().log_softmax(2) for part in logits], 2)
-            .mul_(-PER_NAT)
-            .round_()
-            .clamp_(max=255)
-            .byte()
-            for rows in index.split(32)
-        ]
+        trunk = self.pair(states[None], embedding.attention.to(self.device)[None], index[None])[0]
         return QueryFeatures(
             sequence=sequence,
             vector=out.vector.cpu().numpy(),
@@ -98,7 +91,7 @@ class QueryHeads:
             secondary=out.secondary.softmax(1).cpu().numpy(),
             accessibility=out.accessibility.cpu().numpy(),
             torsions=out.torsions.softmax(1).view(-1, TORSION_BINS, TORSION_BINS).cpu().numpy(),
-            pairs=np.concatenate([rows.cpu().numpy() for rows in pairs]),
+            pairs=stored_pairs(self.pair.logits, trunk),
             background=self.background,
         )
 

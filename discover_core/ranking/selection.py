@@ -11,7 +11,7 @@ from discover_core.arrays import Ints
 from discover_core.geometry import runs
 from discover_core.ranking.cover import Pool, cover
 from discover_core.ranking.parser import SMALLEST_DOMAIN
-from discover_core.records import Domain, Hit
+from discover_core.records import Alignment, Chain, Domain, Hit
 from discover_core.records.stages import BuildTemplate
 
 FEWEST_PAIRS = 3
@@ -111,10 +111,14 @@ def weighted_templates(pool: Pool, most: int) -> tuple[BuildTemplate, ...]:
     return tuple(map(template, weights))
 
 
+def uniform_template(chain: Chain, alignment: Alignment) -> BuildTemplate:
+    """With every pair alike."""
+    pairs = len(alignment.pairs)
+    expected = _UNIFORM_QUALITY * pairs / len(alignment.query)
+    return BuildTemplate(chain, alignment, np.full(pairs, _UNIFORM_RELIABILITY), expected)
+
+
 def uniform_templates(pool: Pool) -> tuple[BuildTemplate, ...]:
     """As the paper builds: from the first hit alone, with every pair alike."""
-    for hit in pool.hits:
-        if (pairs := len(hit.alignment.pairs)) >= FEWEST_PAIRS:
-            expected = _UNIFORM_QUALITY * pairs / len(hit.alignment.query)
-            return (BuildTemplate(hit.template, hit.alignment, np.full(pairs, _UNIFORM_RELIABILITY), expected),)
-    return ()
+    usable = [hit for hit in pool.hits if len(hit.alignment.pairs) >= FEWEST_PAIRS]
+    return tuple(uniform_template(hit.template, hit.alignment) for hit in usable[:1])

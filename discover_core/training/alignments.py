@@ -15,11 +15,12 @@ from discover_core.work import progress
 Relatives = dict[int, dict[int, Ints]]
 """`relatives[a][b]` holds the aligned residues of domains a and b, in that order."""
 
-_PARTNERS = {FAMILY: 1, SUPERFAMILY: 2, FOLD: 2}
+SCOPE_PARTNERS, CATH_PARTNERS = {FAMILY: 1, SUPERFAMILY: 2, FOLD: 2}, {SUPERFAMILY: 2, FOLD: 1}
+"""How many relatives a domain is aligned with at each level."""
 _LOWEST_TM = 0.45
 
 
-def align_relatives(domains: list[Domain], path: Path) -> None:
+def align_relatives(domains: list[Domain], path: Path, partners: dict[int, int]) -> None:
     """Align each domain with a few relatives at each level, and save the pairs that superpose well."""
     random = np.random.default_rng(0)
     folds = defaultdict(list)
@@ -28,7 +29,7 @@ def align_relatives(domains: list[Domain], path: Path) -> None:
     chosen = set()
     for a, domain in enumerate(domains):
         fold = folds[domain.label.sccs[:FOLD]]
-        for level, count in _PARTNERS.items():
+        for level, count in partners.items():
             relatives = [b for b in fold if b != a and domain.label.shared(domains[b].label) == level]
             chosen |= {(min(a, b), max(a, b)) for b in random.permutation(relatives)[: 1 if len(fold) > 60 else count]}
     kept = {}

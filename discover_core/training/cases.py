@@ -8,9 +8,11 @@ import numpy as np
 
 from discover_core import stages
 from discover_core.arrays import Floats
+from discover_core.features.query import QueryFeatures
 from discover_core.library.index import Library
 from discover_core.modelling.builder import build_atoms
 from discover_core.modelling.restraints import Restraints, from_templates, held_to
+from discover_core.networks.bundle import Bundle
 from discover_core.networks.predict import QueryPredictor
 from discover_core.options import Options
 from discover_core.records import Alignment, Chain, Query
@@ -32,14 +34,14 @@ class Case(NamedTuple):
     truth: Chain | Floats
 
 
-def with_gaps(native: Chain, usual: Restraints, number: int) -> Restraints:
+def with_gaps(native: Chain, first: QueryFeatures, bundle: Bundle, number: int) -> Restraints:
     """Held to the native without a few stretches, as to a close template that lacks some loops and ends."""
     random, kept = np.random.default_rng(number), np.ones(len(native), dtype=bool)
     for middle in [0, len(native), *random.integers(len(native), size=1 + len(native) // 80)]:
         reach = random.integers(len(native) // 16 + 3 if middle in (0, len(native)) else 7)
         kept[max(middle - reach, 0) : middle + reach] = False
     alignment = Alignment(native.sequence, native.sequence, np.argwhere(kept).repeat(2, axis=1))
-    return held_to(native, alignment, None if number % 3 else usual.prediction, usual.bundle)
+    return held_to(native, alignment, None if number % 3 else first, bundle)
 
 
 def misjudged(native: Chain, usual: Restraints, predict: QueryPredictor, number: int) -> Restraints:
@@ -87,8 +89,8 @@ class Cases:
         self.runs = [Run((), replace(one, library=library.folder)) for one in options]
         self.small = QueryPredictor(options[-1].bundle)
 
-    def searched(self, number: int) -> tuple[Restraints, Selection, Chain | Floats]:
-        """One query's usual restraints, its hits, and its truth."""
+    def searched(self, number: int) -> tuple[Restraints, Chain | Floats, Selection, QueryFeatures]:
+        """One query's usual restraints, its truth, its hits, and the first pass's prediction."""
         random, allowed = np.random.default_rng(number), self.places
         run = self.runs[-1 if number % 100 >= 100 * (1 - _SMALL_MODEL_SHARE) else 0]
         truth: Chain | Floats
@@ -104,13 +106,14 @@ class Cases:
             sequence, allowed = truth.sequence, allowed[kept.get(left_out, slice(None))]
         prediction, allowed = stages.predict(Query("", sequence), Inputs(), run.bundle, 0), np.sort(allowed)
         chosen = run.search(prediction, stages.scan([prediction], [allowed], self.library, run.method.scan)[0], allowed)
-        return from_templates(sequence, chosen.windows[0], prediction.windows[0].features, run.bundle), chosen, truth
+        first = prediction.windows[0].features
+        return from_templates(sequence, chosen.windows[0], first, run.bundle), truth, chosen, first
 
     def __call__(self, number: int) -> list[Case]:
         """A query's usual model, one from templates alone or held to a good or bad hit, and one on its native."""
-        usual, chosen, truth = self.searched(number)
+        usual, truth, chosen, first = self.searched(number)
         hit = chosen.hits[(0, len(chosen.hits) // 2, -1)[number % 3]]
-        held = held_to(hit.template, hit.alignment, usual.prediction, usual.bundle)
+        held = held_to(hit.template, hit.alignment, first, usual.bundle)
         other = [
             replace(usual, prediction=None),
             held,
@@ -119,5 +122,9 @@ class Cases:
         ][number % 4]
         built = [usual, other] if usual.sources and len(hit.alignment.pairs) >= 10 else [usual]
         if isinstance(truth, Chain):
-            built.append(with_gaps(truth, usual, number) if number % 2 else misjudged(truth, usual, self.small, number))
+            built.append(
+                with_gaps(truth, first, usual.bundle, number)
+                if number % 2
+                else misjudged(truth, usual, self.small, number)
+            )
         return [Case(one, build_atoms(one), truth) for one in built]

@@ -14,6 +14,7 @@ def train(
     data: dict[str, Any],
     work: Path,
     other_model: str | None,
+    chains: int,
     start_from: Path | None,
     networks: dict[str, Any],
     threads: int,
@@ -23,4 +24,4 @@ def train(
     if start_from:
         shutil.copytree(start_from, options.weights, copy_function=shutil.copyfile, dirs_exist_ok=True)
     places = Data(**{name: Path(place) for name, place in data.items()})
-    Recipe(places, work, options, other_model or "").run(step, steps)
+    Recipe(places, work, options, other_model or "", chains).run(step, steps)

@@ -1,86 +1,71 @@
-"""Training the prediction of distances and orientations."""
+"""Training the first pass: on cut domains, and then on whole chains. A larger model's can teach a smaller one's."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from discover_core.arrays import Floats, Ints
-from discover_core.features.query import ORIENTED_WITHIN
-from discover_core.kernels.pairs import DISTANCE_BINS, DISTANCE_EDGES, bins_below, contacts
-from discover_core.networks.hardware import best_device, to_device
-from discover_core.networks.heads import LONGEST_SEPARATION, PAIR_OUTPUTS, PairNetwork
-from discover_core.training.dataset import Domain, sampling_weights, state_statistics
+from discover_core.features.query import PER_NAT
+from discover_core.networks.first_pass import LONGEST_SEPARATION, PairNetwork
+from discover_core.networks.hardware import best_device
+from discover_core.networks.pair_maps import BINS, PAIR_OUTPUTS, pair_bins
+from discover_core.training.crops import GROWING, LARGE, SMALL, Cropper, Crops, Sample, square_of, stacked, whole
+from discover_core.training.dataset import Protein, state_statistics
 from discover_core.training.fit import Losses, Run, Task, fit, mixed_precision
 
-_IGNORED = -100
-_CROPS = ((0.55, 64, 3), (0.85, 96, 2), (1.0, 160, 1))
-"""Until this share of the steps: the crop's size, and crops in a step. Small crops teach most for their cost."""
+_TEACHERS_SAY = 2.0
+"""The weight of a teacher's distributions against the true bins."""
 
 
-def true_bins(backbone: Floats) -> Ints:
-    """(4, L, L): the bins of distance, omega, theta and phi, where they are to be predicted."""
-    near = contacts(backbone, DISTANCE_EDGES[-1])
-    bins = np.full((4, len(backbone), len(backbone)), DISTANCE_BINS - 1)
-    bins[:, near.owners(), near.partners] = near.codes[:, :4].T
-    bins[1:, bins[0] >= bins_below(ORIENTED_WITHIN)] = _IGNORED
-    np.fill_diagonal(bins[0], _IGNORED)
-    return bins
-
-
-def count_background(domains: list[Domain]) -> Tensor:
+def count_background(proteins: Sequence[Protein]) -> Tensor:
     """Log frequencies of every bin, by signed separation."""
-    counts = [np.ones((2 * LONGEST_SEPARATION + 1, size)) for size in PAIR_OUTPUTS]
-    for domain in domains:
-        index = np.arange(len(domain.chain))
-        separation = np.clip(index - index[:, None], -LONGEST_SEPARATION, LONGEST_SEPARATION) + LONGEST_SEPARATION
-        for table, bins in zip(counts, true_bins(domain.chain.backbone), strict=True):
-            table += np.bincount((separation * table.shape[1] + bins)[bins >= 0], minlength=table.size).reshape(
-                table.shape
-            )
-    return torch.from_numpy(np.concatenate([np.log(table / table.sum(1, keepdims=True)) for table in counts], axis=1))
+    counts = np.ones((2 * LONGEST_SEPARATION + 1, BINS + 1))
+    for protein in proteins:
+        index = np.arange(len(protein))
+        rows = np.clip(index - index[:, None], -LONGEST_SEPARATION, LONGEST_SEPARATION) + LONGEST_SEPARATION
+        cells = rows[:, :, None] * counts.shape[1] + pair_bins(protein.backbone)
+        counts += np.bincount(cells.ravel(), minlength=counts.size).reshape(counts.shape)
+    parts = torch.from_numpy(counts[:, :BINS]).split(list(PAIR_OUTPUTS), 1)
+    return torch.cat([(part / part.sum(1, keepdim=True)).log() for part in parts], 1)
 
 
-def _crop(length: int, size: int, random: np.random.Generator) -> Ints:
-    """Two stretches of the chain, `size` residues in all."""
-    if length <= size:
-        return np.arange(length)
-    first = random.integers(size // 4, size - size // 4)
-    before, skipped = np.sort(random.integers(0, length - size + 1, 2))
-    return np.concatenate([before + np.arange(first), skipped + np.arange(first, size)])
+def _fit(
+    network: PairNetwork,
+    cropper: Cropper,
+    valid: Sequence[Protein],
+    run: Run,
+    rate: float,
+    teacher: Mapping[Protein, Path] | None = None,
+) -> None:
+    def losses(crops: Crops) -> Losses:
+        states = stacked([np.load(one.cached("states"), mmap_mode="r")[residues] for one, residues in crops])
+        attention, sample = stacked([square_of(one.cached("attention"), own) for one, own in crops]), Sample(crops)
+        with mixed_precision():
+            trunk = network(states, attention, stacked(list(crops.residues)))
+            logits = network.logits(sample.rows(trunk), sample.rows(trunk, back=True))
+        if not teacher:
+            return sample.losses(logits)
+        taught = sample.rows(stacked([square_of(teacher[one], residues) for one, residues in crops])) / -PER_NAT
+        return sample.losses(logits) | {"teacher": _TEACHERS_SAY * sample.divergence(logits, taught)}
+
+    fit(network.to(best_device()), Task(cropper, losses, whole(valid)), run, rate=rate, decay=0.05)
 
 
-def _crop_losses(network: PairNetwork, domain: Domain, index: Ints) -> Tensor:
-    attention, device = np.load(domain.cached("attention"), mmap_mode="r")[np.ix_(index, index)], best_device()
-    with mixed_precision():
-        logits = network(*(to_device(one, device) for one in (domain.states()[index], attention, index)))
-    bins = to_device(true_bins(domain.chain.backbone[index]), device).flatten(1)
-    sums = []
-    for values, truth in zip(logits, bins, strict=True):
-        rows = (truth != _IGNORED).nonzero()[:, 0]
-        sums.append(functional.cross_entropy(values.flatten(0, 1).index_select(0, rows).float(), truth[rows]))
-    return torch.stack(sums)
-
-
-def train_pair_network(domains: list[Domain], valid: list[Domain], run: Run) -> PairNetwork:
-    """Minimise the cross-entropy of the true bins on random crops. `valid` domains give the learning curve."""
+def train_on_domains(train: Sequence[Protein], valid: Sequence[Protein], run: Run) -> PairNetwork:
+    """Minimise the cross-entropy of the true bins, in small crops of cut domains. `valid` gives the learning curve."""
     torch.manual_seed(0)
-    centre, spread = state_statistics(domains)
+    centre, spread = state_statistics(train)
     network = PairNetwork(len(centre))
     network.input.centre[:], network.input.spread[:] = centre, spread
-    network.background[:] = count_background(domains[::2])
-    weights = sampling_weights(domains) * np.sqrt([len(domain.chain) for domain in domains])
-
-    def draw(random: np.random.Generator, done: float) -> list[tuple[Domain, Ints]]:
-        _, size, count = next(stage for stage in _CROPS if done < stage[0])
-        batch = [domains[k] for k in random.choice(len(domains), count, p=weights / weights.sum())]
-        return [(domain, _crop(len(domain.chain), size, random)) for domain in batch]
-
-    def losses(crops: list[tuple[Domain, Ints]]) -> Losses:
-        terms = torch.stack([_crop_losses(network, *crop) for crop in crops]).mean(0)
-        return {"distance": terms[0], "orientation": terms[1:].sum() / 4}
-
-    random, size = np.random.default_rng(0), _CROPS[-1][1]
-    validation = [[(one, _crop(len(one.chain), size, random))] for one in valid[:: 1 + len(valid) // 50]]
-    fit(network.to(best_device()), Task(draw, losses, validation), run, rate=4e-3, decay=0.05)
+    network.background[:] = count_background(train[::2])
+    _fit(network, Cropper(train, SMALL), valid, run, 4e-3)
     return network
+
+
+def train_on_chains(
+    network: PairNetwork, train: Sequence[Protein], valid: Sequence[Protein], run: Run, teacher: Mapping[Protein, Path]
+) -> None:
+    """Go on with larger crops, of whole chains. `teacher` may have each one's file of another first pass's `pairs`."""
+    _fit(network, Cropper(train, GROWING if teacher else LARGE), valid, run, 3e-3 if teacher else 1e-3, teacher)

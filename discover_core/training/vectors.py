@@ -212,20 +212,11 @@ def _losses(networks: _Networks, batch: _Batch, random: np.random.Generator) -> 
     }
 
 
-def train_vectors(
-    train: tuple[list[Domain], Relatives],
-    valid: tuple[list[Domain], Relatives],
-    run: Run,
-    template: TemplateNetwork | None = None,
-) -> tuple[ResidueNetwork, TemplateNetwork]:
-    """Train both networks, or only the residue network against a frozen `template`.
+Split = tuple[list[Domain], Relatives]
+"""Domains and their alignments."""
 
-    Each split is its domains and their alignments. `valid` gives the learning curve.
-    """
-    torch.manual_seed(0)
-    centre, spread = state_statistics(train[0])
-    networks = _Networks(ResidueNetwork(len(centre)), template or TemplateNetwork())
-    networks.residue.input.centre[:], networks.residue.input.spread[:] = centre, spread
+
+def _fit(networks: _Networks, train: Split, valid: Split, run: Run, rate: float) -> None:
     weights, held_out = sampling_weights(train[0]), sampling_weights(valid[0])
     validation = [(_draw(*valid, held_out, np.random.default_rng(seed)), seed) for seed in range(min(run.steps, 10))]
 
@@ -235,5 +226,28 @@ def train_vectors(
     def losses(drawn: tuple[_Batch, int]) -> Losses:
         return _losses(networks, drawn[0], np.random.default_rng(drawn[1]))
 
-    fit(networks.to(best_device()), Task(draw, losses, validation), run, rate=3e-3, decay=0.1)
+    fit(networks.to(best_device()), Task(draw, losses, validation), run, rate=rate, decay=0.1)
+
+
+def train_vectors(
+    train: Split, valid: Split, run: Run, template: TemplateNetwork | None = None
+) -> tuple[ResidueNetwork, TemplateNetwork]:
+    """Train both networks, or only the residue network against a frozen `template`. `valid` gives the curve."""
+    torch.manual_seed(0)
+    centre, spread = state_statistics([domain.protein for domain in train[0]])
+    networks = _Networks(ResidueNetwork(len(centre)), template or TemplateNetwork())
+    networks.residue.input.centre[:], networks.residue.input.spread[:] = centre, spread
+    _fit(networks, train, valid, run, 3e-3)
     return networks.residue, networks.template
+
+
+def widen(residue: ResidueNetwork, template: TemplateNetwork, more: Split, valid: Split, run: Run) -> None:
+    """Go on training with `more` domains, and keep the mean of the weights before and after (Wortsman et al. 2022).
+
+    On the validation folds the mean finds as many relatives as the later weights, and aligns as well as the earlier.
+    """
+    networks = _Networks(residue, template).to(best_device())
+    before = [value.detach().clone() for value in networks.parameters()]
+    _fit(networks, more, valid, run, 1.5e-3)
+    for value, earlier in zip(networks.parameters(), before, strict=True):
+        value.detach().lerp_(earlier, 0.5)

@@ -1,7 +1,7 @@
 """The default method: learned vectors in stage 1 (`vectors`), and the log-odds of geometry in stage 2 (`log_odds`)."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field
 
@@ -56,6 +56,10 @@ class LogOddsAlign(OrientedAlign):
         if self == LogOddsAlign(finalists=self.finalists) and not scan.neighbourhood:
             return ReferenceAligner(window)
         return LogOdds(window, self, scan.neighbourhood)
+
+    def for_one_domain(self) -> Self:
+        """With half the finalists."""
+        return self.model_copy(update={"finalists": (self.finalists + 1) // 2})
 
     def matches(
         self, aligner: "LogOdds", templates: Sequence[int], library: "Library", threads: int

@@ -15,7 +15,8 @@ from discover_core.work import in_threads
 
 T = TypeVar("T")
 _LEADERS, _LEAST_SHARE = 10, 0.5
-"""The leaders have the so many best scores. A contender is a leader with at least this share of the very best."""
+"""The leaders have the so many best scores, or half as many as the finalists if that is fewer. A contender is a leader
+with at least this share of the very best."""
 
 
 def in_rounds(
@@ -33,7 +34,7 @@ def in_rounds(
             scores.append(score)
             if match is not None:
                 found[template] = match
-        least = min(sorted(scores)[-_LEADERS:])
+        least = min(sorted(scores)[-min(_LEADERS, (finalists + 1) // 2) :])
         if max(scores[len(scores) // 2 :]) < max(least, _LEAST_SHARE * max(scores)):
             break
     return found

@@ -28,7 +28,7 @@ LEFT_OUT = (NOTHING, SELF, FAMILY, SUPERFAMILY, FOLD)
 _DEPTH, _SIMILAR, _AT_RANDOM = 120, 10, 10
 """A cut domain's lists go this deep into stage 1, and the others' as deep as a domain's own search."""
 _SMALL_LIBRARIES = (0.005, 0.1)
-_AFTER_ONE, _FINALISTS = OF_HIT.index("total_log_partition_after_one"), LogOddsAlign().finalists
+_AFTER_ONE, _ALIGN = OF_HIT.index("total_log_partition_after_one"), LogOddsAlign()
 _TAG_LENGTH = 22
 _WITH_PAIRS = 3
 """For so many hits of each search, the truth about each aligned pair is kept."""
@@ -53,6 +53,8 @@ class HitLists:
     at_random: Bools
     strangers: int
     """How many templates of other folds were searched, if this search is to count towards E-values."""
+    finalists: int
+    """As the real search of this stretch has."""
     pair_features: Floats
     pair_truth: Floats
     """(pairs, 3): the hit, whether TM-align makes the pair too, and its accuracy."""
@@ -63,7 +65,9 @@ class HitLists:
         scores, cut = np.sinh(self.features[:, _AFTER_ONE]), np.zeros((len(self.places), len(LEFT_OUT)), bool)
         for places, kept in zip(self.places.T, cut.T, strict=False):
             order = np.argsort(places)[np.count_nonzero(places < 0) :].tolist()
-            found = in_rounds(order, _FINALISTS, lambda least, at: (scores[at], at if scores[at] >= least else None))
+            found = in_rounds(
+                order, self.finalists, lambda least, at: (scores[at], at if scores[at] >= least else None)
+            )
             kept[list(found)] = True
         return np.hstack([self.places >= 0, cut])
 
@@ -147,6 +151,7 @@ def _search(
         places,
         np.isin(templates, drawn),
         int((closest[collection.usable] < FOLD).sum()) if is_domain else 0,
+        (_ALIGN if stretch is window else _ALIGN.for_one_domain()).finalists,
         np.concatenate(pair_features),
         np.concatenate(pair_truth),
     )

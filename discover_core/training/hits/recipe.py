@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -42,7 +43,8 @@ class Searcher:
     work: Path
 
     def __post_init__(self) -> None:
-        self._predictions = self.work / f"predictions-{self.bundle.fingerprint('residue', 'pair')}"
+        predicting = code_fingerprint("stages:predict")
+        self._predictions = self.work / f"predictions-{self.bundle.fingerprint('residue', 'pair')}-{predicting}"
         code = code_fingerprint("training.hits.lists", "ranking.features", "methods.discover.log_odds", imports=False)
         self._lists = self._predictions / f"lists-{self.bundle.fingerprint('template')}-{code}"
 
@@ -63,10 +65,13 @@ class Searcher:
             found = hit_lists(query, window, parse_domains(predicted_contacts(window.features), parser), int(key, 16))
             arrays = {f"{at}.{name}": value for at, one in enumerate(found) for name, value in vars(one).items()}
             save_arrays(arrays, path)
-        searches: dict[str, dict[str, Floats]] = {}
+        searches: dict[str, dict[str, Any]] = {}
         for name, values in sorted(load_file(path).items()):
             searches.setdefault(name.partition(".")[0], {})[name.partition(".")[2]] = values
-        return [HitLists(**fields | {"strangers": fields["strangers"].item()}) for fields in searches.values()]  # type: ignore[arg-type]
+        return [
+            HitLists(**own | {name: own[name].item() for name in ("strangers", "finalists")})
+            for own in searches.values()
+        ]
 
 
 def balance(queries: list[TrainingQuery]) -> Origins:

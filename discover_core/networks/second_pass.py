@@ -112,8 +112,8 @@ class SecondPass(Trunk):
         self.from_templates, self.smoothing = nn.Linear(_HIDDEN, _WIDTH, bias=False), nn.Parameter(_smoothing())
         zeroed(self.output)
 
-    def forward(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
-        """The trunk's map, and the templates' votes. Against a weight of 1 for none of them, each has its share."""
+    def _read(self, evidence: Evidence) -> tuple[Tensor, Tensor, Tensor]:
+        """The trunk's pairs and singles, and the votes. Against a weight of 1 for no template, each has its share."""
         one_hot = nn.functional.one_hot(evidence.letters, len(LETTERS)).to(self.smoothing.dtype)
         first, singles = evidence.first, self.letters(one_hot)
         dtype = singles.dtype
@@ -126,7 +126,12 @@ class SecondPass(Trunk):
             read, singles = read.addcmul(hidden, share), singles + residues / len(readings)
         roots = first.to(dtype).div_(-2 * PER_NAT).exp_().mul_(4).sub_(0.5)
         x = self.from_first(roots).add(self.from_votes(votes), alpha=4) + self.from_templates(read)
-        return self.refine(x, singles, evidence.positions), votes
+        return x, singles, votes
+
+    def forward(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """The trunk's map, and the templates' votes."""
+        pairs, singles, votes = self._read(evidence)
+        return self.refine(pairs, singles, evidence.positions), votes
 
     def logits(self, forth: Tensor, back: Tensor, first: Tensor, votes: Tensor) -> Tensor:
         """Of some pairs, from their rows. Gates say how much to keep of the first pass and to add of the votes."""

@@ -216,7 +216,7 @@ def trained_networks(wildcards):
 
 
 def shared_template_network(wildcards):
-    return [] if wildcards.size == SIZES[0] else [f"{WEIGHTS}/residue-{SIZES[0]}.safetensors"]
+    return [f"{WEIGHTS}/residue-{size}.safetensors"] if (size := larger_model(wildcards)) else []
 
 
 def larger_model(wildcards):

@@ -10,16 +10,15 @@ from discover_core.arrays import Bytes, Floats, Ints
 from discover_core.errors import DiscoverError
 from discover_core.formats.files import staged
 from discover_core.geometry import bin_centres
-from discover_core.kernels.distogram import expectation
-from discover_core.kernels.pairs import ANGLE_BINS, DISTANCE_BINS, DISTANCE_MIDDLES, bins_below
+from discover_core.kernels.distogram import BIN_ENDS, expectation
+from discover_core.kernels.pairs import DISTANCE_BINS, DISTANCE_MIDDLES, bins_below
 
 FORMAT = 1
 """The version of the features file."""
 PER_NAT = 24
 """Pair probabilities are stored as bytes of -log(p) * PER_NAT."""
 _PROBABILITY = np.exp(-np.arange(256, dtype=np.float32) / PER_NAT)
-_EDGES = np.cumsum([0, DISTANCE_BINS, *ANGLE_BINS])
-DISTANCES, OMEGAS, THETAS, PHIS = (slice(int(a), int(b)) for a, b in zip(_EDGES[:-1], _EDGES[1:], strict=True))
+DISTANCES, OMEGAS, THETAS, PHIS = map(slice, BIN_ENDS, BIN_ENDS[1:])
 """The four distributions on the last axis of `QueryFeatures.pairs`. `kernels.pairs` defines their bins."""
 ORIENTED_WITHIN = 14.0
 """Orientations are predicted on condition that the CB atoms are closer than this."""

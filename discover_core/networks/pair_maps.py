@@ -6,8 +6,8 @@ import numpy as np
 from torch import Tensor
 
 from discover_core.arrays import Bytes, Floats
-from discover_core.features.query import DISTANCES, OMEGAS, ORIENTED_WITHIN, PER_NAT, PHIS, THETAS
-from discover_core.kernels.distogram import store_pairs
+from discover_core.features.query import OMEGAS, ORIENTED_WITHIN, PER_NAT
+from discover_core.kernels.distogram import BIN_ENDS, store_pairs
 from discover_core.kernels.pairs import ANGLE_BINS, DISTANCE_BINS, DISTANCE_EDGES, bins_below, contacts
 
 PAIR_OUTPUTS = (DISTANCE_BINS, *ANGLE_BINS)
@@ -15,7 +15,7 @@ BINS = sum(PAIR_OUTPUTS)
 """How many bins a pair has in all. As a bin's number it stands for no bin."""
 SYMMETRIC = OMEGAS.stop
 """The first so many, of distance and omega, are the same for (i, j) and (j, i)."""
-_STARTS = np.array([part.start for part in (DISTANCES, OMEGAS, THETAS, PHIS)], np.uint8)
+_STARTS = np.array(BIN_ENDS[:-1], np.uint8)
 _STRIP = 16
 
 

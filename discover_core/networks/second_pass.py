@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from discover_core.alphabet import LETTERS, blosum62, encode
 from discover_core.arrays import Array, Bytes, Floats
 from discover_core.features.query import PER_NAT, QueryFeatures
-from discover_core.geometry import steps
+from discover_core.geometry import LONGEST_STEP, steps
 from discover_core.kernels.pairs import DISTANCE_BINS, contacts
 from discover_core.networks import weights
 from discover_core.networks.bundle import Bundle
@@ -30,7 +30,7 @@ _OF_RESIDUE = ("aligned", "reliability", "identical", "blosum", "joined_before",
 TRAITS = (*_OF_RESIDUE, *(f"mean_{name}" for name in _OF_RESIDUE), "quality", "weight", "closeness", "size")
 """What is known of a template at each query residue. `surprise` is the first pass's, at the template's contacts."""
 _HIDDEN, _SINGLE_WIDTH, _WIDTH, _GATES = 8, 64, 48, 3
-_CONTACT, _LONGEST_STEP = 12.0, 4.3
+_CONTACT = 12.0
 
 
 class LaidOut(NamedTuple):
@@ -46,7 +46,7 @@ def lay_out(template: BuildTemplate, first: Bytes) -> LaidOut:
     """`first` holds the first pass's `QueryFeatures.pairs`."""
     alignment, (i, j) = template.alignment, template.alignment.pairs.T
     atoms, length = template.chain.backbone[j], len(alignment.query)
-    joined = np.r_[False, (np.diff(i) == 1) & (steps(atoms[:, 1]) < _LONGEST_STEP), False]
+    joined = np.r_[False, (np.diff(i) == 1) & (steps(atoms[:, 1]) < LONGEST_STEP), False]
     near = contacts(atoms, _CONTACT, 6, 0)
     counts, owners = np.diff(near.starts), near.owners()
     surprises = np.bincount(owners, first[i[owners], i[near.partners], near.codes[:, 0]] / PER_NAT - 3, len(i))

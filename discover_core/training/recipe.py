@@ -92,7 +92,7 @@ class Recipe:
     """Each step writes to the options' weights folder, or to `work` what later steps need. All take a count.
 
     `other_model` is another size of language model: for the vectors the one whose template network is shared, for
-    `pairs` the teacher, and for `second_pass` and `confidence` one that they must serve as well.
+    `chain_pairs` the teacher, and for `second_pass` and `confidence` one that they must serve as well.
     """
 
     data: Data
@@ -174,10 +174,8 @@ class Recipe:
     def vectors(self, steps: int) -> None:
         """Train the residue network on the cut domains, and the template network too unless it is another size's."""
         shared = [self.bundle.file("template")] if self.other_model else []
-        run, (train, valid) = (
-            self._run(f"vectors-{self.bundle.size}", steps, *shared),
-            map(self._with_relatives, _SPLITS),
-        )
+        run = self._run(f"vectors-{self.bundle.size}", steps, *shared)
+        train, valid = map(self._with_relatives, _SPLITS)
         residue, template = train_vectors(
             train, valid, run, weights.load(TemplateNetwork(), *shared) if shared else None
         )
